@@ -1,0 +1,1 @@
+"""Pure reading: pages, fields, diffs, sitemaps and URL lists."""

@@ -1,0 +1,127 @@
+"""Numbers and prices in the world's spellings. docs/fields.md has the rules as examples.
+
+Only one spelling is ambiguous: a single mark before exactly three digits, as in 1.234. It is settled by the field's
+`decimal`, then by what kind of number is expected and by the page's language. If they do not settle it the value is
+unreadable, because a null is better than a price that is wrong by a factor of a thousand.
+"""
+
+import re
+import unicodedata
+from dataclasses import dataclass
+from decimal import Decimal
+
+_NUMBER = re.compile(
+    r"(?:\d{1,3}(?:[ '’]\d{3}(?!\d))+|\d+)(?:[.,]\d+)*(?:[eE][-+]?\d{1,2}(?!\w))?"  # 1 099,00 and 1.600,00
+    r"|(?<![\w.])\.\d+"  # .99
+)
+_SIGNS = "$¢£¥₠-₿֏؋৳฿៛﷼円元원"
+_CODES = (
+    "USD|EUR|GBP|JPY|CNY|RMB|CHF|CAD|AUD|NZD|SEK|NOK|DKK|PLN|CZK|HUF|RON|BGN|RUB|UAH|TRY|TL|INR|IDR|BRL|MXN|ARS|CLP|COP"
+    "|ZAR|KRW|HKD|SGD|TWD|THB|VND|PHP|MYR|RM|AED|SAR|ILS|EGP|kr|zł|Kč|Ft|lei|лв|руб|грн|Rs|Rp|Fr|đ|euros?|dollars?"
+)
+_THREE_DECIMALS = "KWD|BHD|OMR|JOD|TND|LYD|KD"  # currencies with a thousand minor units
+_CURRENCY = rf"(?:[{_SIGNS}]|(?<![^\W\d])(?:{_CODES}|{_THREE_DECIMALS})(?![^\W\d])\.?)"
+_CURRENCY_BEFORE = re.compile(rf"{_CURRENCY} ?-?$", re.I)
+_CURRENCY_AFTER = re.compile(rf"(?:[.,]-+)? ?{_CURRENCY}|[.,:]-", re.I)
+_MINUS_BEFORE = re.compile(rf"(?:^|[ (:]|{_CURRENCY})-{_CURRENCY}?$", re.I)
+_SIGN_AS_MARK = re.compile(r"(?<![\d€.,])(\d+)€ ?(\d\d)(?![\d.,]| ?[€%])")  # 19€99
+_SCALED = re.compile(r"[kKMB](?!\w)| ?(?:[万億亿千]|(?:thousand|million|billion|lakh|crore|mio|mln|bn)\b)", re.I)
+_RANGE = re.compile(r" ?(?:-|to|~) ?")
+_FREE = re.compile(r"(?:free|gratis|gratuit|kostenlos|бесплатно|無料|免费)[.!]?", re.I)
+_ASCII = str.maketrans("−–—٫٬，．", "---.,,.")
+_POINT_LANGUAGES = frozenset("en zh ja ko he th hi ms fil ga mt es-mx es-us es-pe de-ch fr-ch it-ch".split())  # noqa: SIM905
+_COMMA_LANGUAGES = frozenset(
+    "de fr es it pt nl ru uk pl cs sk sl hr sr bg ro hu tr el sv no nb nn da fi et lv lt id vi ca is".split()  # noqa: SIM905
+)
+
+
+@dataclass(frozen=True)
+class Spelling:
+    """What is known about how a number was written."""
+
+    decimal: str | None = None  # the field's setting
+    language: str = ""  # the page's
+    for_machines: bool = False  # it comes from JSON or structured data, where the decimal mark should be a point
+
+    @property
+    def usual_decimal(self) -> str | None:
+        tag = self.language.lower().replace("_", "-")
+        primary = tag.partition("-")[0]
+        if tag in _POINT_LANGUAGES or primary in _POINT_LANGUAGES:
+            return "."
+        return "," if primary in _COMMA_LANGUAGES else None
+
+
+def read_number(text: str, kind: str, spelling: Spelling) -> Decimal | None:
+    """The first number in the text, for a `kind` of "int" or "float"."""
+    text = _plain(text)
+    match = _NUMBER.search(text)
+    return _amount(text, match, kind, spelling) if match else None
+
+
+def read_price(text: str, spelling: Spelling) -> Decimal | None:
+    """The one amount in the text. Of several numbers, those beside a currency count; they must all agree."""
+    text = _SIGN_AS_MARK.sub(r"\1,\2 €", _plain(text))
+    if _FREE.fullmatch(text):
+        return Decimal(0)
+    numbers = [match for match in _NUMBER.finditer(text) if not text[match.end() :][:2].lstrip().startswith("%")]
+    if len(numbers) == 2 and _RANGE.fullmatch(text, numbers[0].end(), numbers[1].start()):
+        return None
+    priced = [match for match in numbers if _has_currency(text, match)]
+    amounts = {_amount(text, match, "price", spelling) for match in priced or numbers}
+    return amounts.pop() if len(amounts) == 1 else None
+
+
+def _plain(text: str) -> str:
+    if not text.isascii():
+        text = re.sub(r"\d", lambda digit: str(unicodedata.decimal(digit[0])), text.translate(_ASCII))
+    return " ".join(text.split())
+
+
+def _before(text: str, match: re.Match[str]) -> str:
+    return text[max(match.start() - 10, 0) : match.start()]
+
+
+def _has_currency(text: str, match: re.Match[str]) -> bool:
+    return bool(_CURRENCY_BEFORE.search(_before(text, match)) or _CURRENCY_AFTER.match(text, match.end()))
+
+
+def _amount(text: str, match: re.Match[str], kind: str, spelling: Spelling) -> Decimal | None:
+    if len(match[0]) > 40 or _SCALED.match(text, match.end()):
+        return None  # "1.2k" is a rounded figure, and certainly not 1.2
+    digits, _, exponent = match[0].lower().partition("e")
+    digits = re.sub("[ '’]", "_", digits)
+    mark = spelling.decimal or _decimal_mark(digits)
+    if mark is None:
+        mark = _settle(digits[-4], kind, spelling, text, _has_currency(text, match))
+    if mark is None:
+        return None
+    whole, _, fraction = digits.partition(mark) if mark else (digits, "", "")
+    if not re.fullmatch(r"\d*|\d{1,3}(?:([.,_])\d{2,3}(?=\1))*[.,_]\d{3}", whole) or re.search(r"\D", fraction):
+        return None
+    amount = Decimal(f"{re.sub('[.,_]', '', whole) or 0}.{fraction or 0}e{exponent or 0}")
+    return -amount if _MINUS_BEFORE.search(_before(text, match)) else amount
+
+
+def _decimal_mark(digits: str) -> str | None:
+    """The mark; empty if there is none; None if the digits alone cannot tell."""
+    marks: list[str] = re.findall("[.,]", digits)
+    if not marks or marks.count(marks[-1]) > 1:
+        return ""
+    return None if re.fullmatch(r"[1-9]\d{0,2}[.,]\d{3}", digits) else marks[-1]
+
+
+def _settle(mark: str, kind: str, spelling: Spelling, text: str, has_currency: bool) -> str | None:
+    """For 1.234 and 1,234: the decimal mark, empty if the mark groups thousands, None if it cannot be known."""
+    usual = spelling.usual_decimal
+    if kind == "int":
+        return ""
+    if spelling.for_machines and mark == "." and not has_currency:
+        return None if usual == "," and kind == "price" else "."
+    if usual not in (None, mark):
+        return ""
+    if kind == "float":
+        return mark if usual or mark == "." else None
+    if mark == "." and re.search(rf"\b(?:{_THREE_DECIMALS})\b", text):
+        return mark
+    return "" if usual is None and (has_currency or mark == ",") else None

@@ -1,0 +1,157 @@
+"""Sitemaps and their indexes, as XML, plain text, RSS or Atom.
+
+A well-formed file streams through expat. One that expat rejects is repaired and read again, because parsers that
+"recover" by themselves mangle every URL after the first fault.
+"""
+
+import re
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from email.utils import parsedate_to_datetime
+from itertools import chain
+from xml.parsers import expat
+
+from freshd.content.charset import decode
+from freshd.content.compression import inflating
+from freshd.model.errors import UnreadableError
+from freshd.model.reading import Entries
+from freshd.model.urls import canonical, resolve
+
+MAX_SIZE = 128 * 2**20  # the protocol allows 50 MiB, and sites overshoot
+MAX_STAMP = 80
+
+_ENTRY_TAGS = {"urlset": "url", "sitemapindex": "sitemap", "rss": "item", "RDF": "item", "feed": "entry"}
+_STAMP_TAGS = {"lastmod": 3, "updated": 3, "modified": 3, "date": 1, "pubDate": 1}  # the higher wins
+_START = re.compile(rf"<(?:\w+:)?(?:{'|'.join(_ENTRY_TAGS)})[\s>/]")
+_CONTROL = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]|&#(?:0*(?:[0-8]|1[124-9]|2\\d|3[01])|x0*1?[0-8bcef]);")
+_CDATA_OR_BARE_AMPERSAND = re.compile(
+    r"(<!\[CDATA\[.*?(?:\]\]>|\Z))|&(?!(?:amp|lt|gt|quot|apos|#\d+|#x[0-9a-fA-F]+);)", re.S
+)
+
+
+def read_sitemap(data: bytes, encoding: str, url: str) -> Entries:
+    """A file that ends early gives its complete entries and a `fault`. One that is no sitemap raises."""
+    with suppress(expat.ExpatError, ValueError, LookupError):  # the last two: an encoding that expat lacks
+        return _Parser(url).read(inflating(data, encoding, MAX_SIZE))
+    text = decode(b"".join(inflating(data, encoding, MAX_SIZE)))
+    if start := _START.search(text, 0, 100_000):
+        text = _CONTROL.sub("", text[start.start() :])
+        parser = _Parser(url)
+        try:
+            return parser.read([_CDATA_OR_BARE_AMPERSAND.sub(lambda match: match[1] or "&amp;", text).encode()])
+        except expat.ExpatError as error:
+            return parser.entries(f"the sitemap is cut off or broken: {error}")
+    return _read_lines(text)
+
+
+def _read_lines(text: str) -> Entries:
+    if text.lstrip()[:1] == "<":
+        raise UnreadableError("this is a web page or some other markup, not a sitemap")
+    lines = [line for line in map(str.strip, text.splitlines()) if line and not line.startswith("#")]
+    stamps: dict[str, str | None] = {}
+    for line in lines:
+        with suppress(ValueError):
+            stamps[canonical(line)] = None
+    if not stamps:
+        raise UnreadableError("this is not a sitemap: it lists no URLs")
+    return Entries(stamps, [], len(set(lines)) - len(stamps))
+
+
+class _Parser:
+    def __init__(self, url: str) -> None:
+        self._url = url
+        self._stamps: dict[str, str | None] = {}
+        self._children: dict[str, None] = {}
+        self._skipped = 0
+        self._complete = False
+
+    def entries(self, fault: str | None = None) -> Entries:
+        return Entries(self._stamps, list(self._children), self._skipped, None if self._complete else fault)
+
+    def read(self, chunks: Iterable[bytes]) -> Entries:
+        parser = expat.ParserCreate()
+        parser.buffer_text = True
+        parser.EntityDeclHandler = _refuse_entities
+
+        def start_root(name: str, _: dict[str, str]) -> None:
+            prefix, colon, root = name.rpartition(":")
+            if root not in _ENTRY_TAGS:
+                raise ValueError(root)
+            handlers = self._handlers(_ENTRY_TAGS[root], prefix + colon)
+            parser.StartElementHandler, parser.EndElementHandler, parser.CharacterDataHandler = handlers
+
+        parser.StartElementHandler = start_root
+        for chunk in chain(chunks, [b""]):
+            parser.Parse(chunk, not chunk)
+        return self.entries()
+
+    def _handlers(
+        self, entry_tag: str, prefix: str
+    ) -> tuple[Callable[[str, dict[str, str]], None], Callable[[str], None], Callable[[str], None]]:
+        """Closures, since they run several times for each of a million entries."""
+        entry_tags = {entry_tag, prefix + entry_tag} | (
+            {"url", "sitemap"} if entry_tag in ("url", "sitemap") else set()
+        )
+        text: list[str] = []
+        depth = 0
+        entry_depth = -2  # none is open
+        link = guid = ""
+        stamp: str | None = None
+        stamp_rank = 0
+
+        def start(name: str, attributes: dict[str, str]) -> None:
+            nonlocal depth, entry_depth, link, guid, stamp, stamp_rank
+            depth += 1
+            text.clear()
+            if entry_depth < 0:
+                if name in entry_tags:
+                    entry_depth, link, guid, stamp, stamp_rank = depth, "", "", None, 0
+            elif attributes and name == "link" and depth == entry_depth + 1 and not link:
+                link = attributes.get("href", "") if attributes.get("rel", "alternate") == "alternate" else ""
+
+        def end(name: str) -> None:
+            nonlocal depth, entry_depth, link, guid, stamp, stamp_rank
+            if depth == entry_depth + 1:
+                if name == "loc" or name == "link" or name == prefix + "loc":
+                    link = link or "".join(text).strip()
+                elif rank := _STAMP_TAGS.get(name.rpartition(":")[2], 0):
+                    value = "".join(text).strip()
+                    if rank > stamp_rank:
+                        stamp, stamp_rank = (value if rank > 1 else _iso(value)), rank
+                    elif rank == stamp_rank and value != stamp:
+                        stamp = None  # two dates that disagree
+                elif name == "guid" and "://" in "".join(text):
+                    guid = "".join(text).strip()
+                text.clear()
+            elif depth == entry_depth:
+                entry_depth = -2
+                self._add(link or guid or "".join(text).strip(), stamp, is_child=name.endswith("sitemap"))
+            elif depth == 0:
+                self._complete = True
+            depth -= 1
+
+        return start, end, text.append
+
+    def _add(self, link: str, stamp: str | None, is_child: bool) -> None:
+        try:
+            url = resolve(self._url, link) if link.startswith("/") else canonical(link)
+        except ValueError:
+            self._skipped += 1
+            return
+        if is_child:
+            self._children[url] = None
+        elif not stamp or len(stamp) > MAX_STAMP:
+            self._stamps[url] = None
+        elif (other := self._stamps.setdefault(url, stamp)) is not stamp and other:
+            self._stamps[url] = max(other, stamp)  # listed twice
+
+
+def _iso(date: str) -> str:
+    try:
+        return parsedate_to_datetime(date).isoformat()
+    except (ValueError, OverflowError, IndexError):
+        return date
+
+
+def _refuse_entities(*_: object) -> None:
+    raise UnreadableError("the sitemap declares XML entities, which freshd does not expand")

@@ -1,0 +1,82 @@
+"""The visible text of HTML, a line for each block.
+
+Text is taken from the parser's own serialisation, which is regular where pages are not: tags are lower-case and
+balanced, and only four characters are escaped. That is several times as fast as walking the tree from Python.
+"""
+
+import re
+import unicodedata
+from collections.abc import Iterator
+from contextlib import suppress
+from urllib.parse import urljoin
+
+from selectolax.lexbor import LexborDocumentOptions, LexborHTMLParser, LexborNode
+
+INVISIBLE = ["script", "style", "noscript", "template", "iframe", "svg", "noembed", "noframes"]
+BLOCKS = frozenset(
+    """address article aside blockquote br caption center dd details dialog div dl dt fieldset figcaption figure footer
+    form h1 h2 h3 h4 h5 h6 header hgroup hr legend li main menu nav ol optgroup option p pre section summary table td
+    textarea th title tr ul""".split()  # noqa: SIM905
+)
+
+_COMMENT = re.compile(r"<!--.*?-->", re.S)
+_BLOCK_TAG = re.compile(rf"</?(?:{'|'.join(sorted(BLOCKS))})(?:>| [^>]*>)")
+_TAG = re.compile(r"<[^>]*>")
+_BREAKS = re.compile(r"\0[\0 ]*")
+_ZERO_WIDTH = re.compile("[\u00ad\u200b\u2060\ufeff]")
+_CACHE_BUSTER = re.compile(
+    r"(?:v|ver|version|rev|t|ts|time|timestamp|cb|cachebuster|_|hash|dpl|nonce|utm_\w+|[fg]b?clid|_gl?a?"
+    r"|phpsessid|jsessionid|sid|csrf\w*|_token)=.*|[0-9a-f]{8,}",
+    re.I,
+)
+
+
+def parse(html: str) -> LexborHTMLParser:
+    # Without DOM events a long <select> parses a hundred times as fast.
+    return LexborHTMLParser(html, options=LexborDocumentOptions.WO_EVENTS, scripting=True)
+
+
+def squeeze(text: str) -> str:
+    """One spelling for text that looks the same: single spaces, composed accents, nothing of zero width."""
+    if not text.isascii():
+        text = unicodedata.normalize("NFC", _ZERO_WIDTH.sub("", text))
+    return " ".join(text.split())
+
+
+def visible_text(node: LexborNode) -> str:
+    """The tree must already be rid of its INVISIBLE elements."""
+    return markup_text(node.html or "")
+
+
+def markup_text(serialised: str) -> str:
+    text = _TAG.sub("", _BLOCK_TAG.sub("\0", _COMMENT.sub("", serialised)))
+    if "&" in text:
+        text = text.replace("&nbsp;", " ").replace("&lt;", "<").replace("&gt;", ">").replace("&amp;", "&")
+    return _BREAKS.sub("\n", squeeze(text)).replace(" \n", "\n").strip()
+
+
+def link_targets(root: LexborNode, base: str) -> Iterator[str]:
+    for node in root.css("a[href], img[src]"):
+        target = node.attributes.get("href" if node.tag == "a" else "src") or ""
+        if link := stable_link(target, base):
+            yield link
+
+
+def stable_link(target: str, base: str) -> str:
+    """An absolute link less its cache-busters and trackers; empty for one that leads nowhere."""
+    target = target.strip()
+    if not target or target.lower().startswith(("#", "javascript:", "data:", "blob:")):
+        return ""
+    with suppress(ValueError):
+        target = urljoin(base, target)
+    target, _, fragment = target.partition("#")
+    address, _, query = target.partition("?")
+    if address.endswith("/cdn-cgi/l/email-protection"):  # Cloudflare scrambles these afresh for each reply
+        return ""
+    kept = "&".join(part for part in query.split("&") if part and not _is_noise(part, address))
+    return address.partition(";jsessionid=")[0] + (f"?{kept}" if kept else "") + (f"#{fragment}" if fragment else "")
+
+
+def _is_noise(parameter: str, address: str) -> bool:
+    names_the_video = address.endswith("/watch") and parameter.startswith("v=")
+    return bool(_CACHE_BUSTER.fullmatch(parameter)) and not names_the_video

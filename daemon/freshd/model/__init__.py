@@ -1,0 +1,1 @@
+"""The words of freshd and its settings, as frozen values."""

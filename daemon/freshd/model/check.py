@@ -1,0 +1,92 @@
+"""The stages of one check: what to fetch, what came back, and what to record."""
+
+from enum import StrEnum
+
+from msgspec import Struct
+
+from freshd.model.item import Evidence, Item, Reason, Validators
+from freshd.model.ledger import Ledger
+from freshd.model.reading import Reading, Value
+
+
+class Fetch(Struct, frozen=True):
+    reason: Reason
+    signal: Evidence | None = None  # ask NOT_MODIFIED or HEAD first; None is an unconditional GET
+    stamp: str | None = None  # as listed before the request: only that one may be held on its reply
+    listed_at: float | None = None
+
+
+class Answer(StrEnum):
+    PAGE = "page"
+    CONFIRMED = "confirmed"  # by the fetch's signal
+    MISSING = "missing"  # 404
+    GONE = "gone"  # 410
+    FORBIDDEN = "forbidden"  # by robots.txt
+    FAILED = "failed"
+
+
+class Outcome(Struct, frozen=True):
+    fetch: Fetch
+    answer: Answer
+    asked_at: float
+    error: str | None = None
+    age: float = 0.0  # the Age header
+    validators: Validators | None = None
+    body: bytes | None = None  # a digest
+    reading: Reading | None = None  # None for the same bytes as last time
+    went_home: bool = False
+    framed: bool = True  # its length was declared, so it is known to be whole
+    twin: bool = False  # other items have just turned into this same page
+    denied: bool = False  # asked again with the old validators, the server said 304
+
+
+class Result(StrEnum):
+    """What a check came to."""
+
+    ADDED = "added"
+    CHANGED = "changed"
+    UNCHANGED = "unchanged"
+    NOT_MODIFIED = "not_modified"
+    HEAD = "head"
+    HELD = "held"
+    GONE = "gone"
+    FORBIDDEN = "forbidden"
+    FAILED = "failed"
+
+
+class Kind(StrEnum):
+    """Of an entry in the change feed."""
+
+    CHANGED = "changed"
+    ADDED = "added"
+    RETURNED = "returned"
+    REDERIVED = "rederived"
+    GONE = "gone"
+    REMOVED = "removed"
+
+
+class Note(Struct, frozen=True, array_like=True, omit_defaults=True):
+    """A check, as history keeps it."""
+
+    result: Result
+    reason: Reason
+    detail: str | None = None
+
+
+class Ripple(Struct, frozen=True):
+    """A surprising change, which the item's neighbours may share."""
+
+    field: str
+    surprise: float
+    window: float
+
+
+class Verdict(Struct, frozen=True):
+    item: Item
+    ledger: Ledger | None = None  # if it changed
+    note: Note | None = None
+    changed: dict[str, float | None] | None = None  # by field, when its old value was last observed
+    event: Kind | None = None  # of the item as a whole
+    values: dict[str, Value] | None = None
+    packed: bytes | None = None
+    ripple: Ripple | None = None

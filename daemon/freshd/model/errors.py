@@ -1,0 +1,24 @@
+"""Errors whose message is written for the user: what went wrong, where, and what to do."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class FreshdError(Exception):
+    """The work failed. Commands exit with status 1."""
+
+
+class InputError(FreshdError):
+    """Bad usage, config or input file. Commands exit with status 2."""
+
+
+class UnreadableError(FreshdError):
+    """A reply cannot be read as the page or listing that was asked for."""
+
+
+def suggest(word: str, known: Iterable[str]) -> str:
+    """The fix for an unknown name: the nearest known one, or else all of them."""
+    names = list(known)
+    if nearest := get_close_matches(word.lower(), names, n=1):
+        return f'did you mean "{nearest[0]}"?'
+    return f"use one of: {', '.join(names)}" if names else "there are none yet"

@@ -1,0 +1,161 @@
+"""What is known about one URL of one source.
+
+These are stored positionally, so a new attribute goes last in its class and has a default.
+"""
+
+from enum import StrEnum
+
+from msgspec import Struct
+
+from freshd.model.reading import Shape
+
+
+class Presence(StrEnum):
+    """pending → live ⇄ gone, and pending → gone. Any of them ⇄ removed, by a config edit."""
+
+    PENDING = "pending"
+    LIVE = "live"
+    GONE = "gone"
+    REMOVED = "removed"
+
+
+class Evidence(StrEnum):
+    """How a value is known to hold. All but the body are signals, which are believed only while trusted."""
+
+    BODY = "body"
+    NOT_MODIFIED = "not_modified"
+    HEAD = "head"
+    LISTING = "listing"
+
+
+class Reason(StrEnum):
+    """Why an item is checked when it is."""
+
+    FIRST = "first"
+    DUE = "due"
+    RETRY = "retry"
+    CONFIRM = "confirm"
+    REFRESH = "refresh"
+    REREAD = "reread"
+    AUDIT = "audit"
+    ANNOUNCED = "announced"
+    PROMOTED = "promoted"
+    SURGE = "surge"
+    NEIGHBOUR = "neighbour"
+
+
+class Suspicion(StrEnum):
+    MISSING = "answers 404"
+    SAYS_MISSING = "says that it is not found"
+    HOME = "redirects to the home page"
+    COLLAPSED = "lost most of its text"
+    VANISHED = "lost every field"
+    RETYPED = "became another type of document"
+    CUT_OFF = "seems cut off"
+    TWIN = "became the same page as other items"
+
+
+class Validators(Struct, frozen=True, array_like=True, omit_defaults=True):
+    etag: str | None = None
+    last_modified: str | None = None
+    url: str | None = None  # the end of the redirects, if there were any: validators belong to it
+
+
+class FieldState(Struct, frozen=True, array_like=True, omit_defaults=True):
+    """A field's last digest, and its changes over time watched, as of the last body read."""
+
+    digest: bytes
+    recipe: int
+    changes: float = 0.0
+    exposure: float = 0.0
+    recent_changes: float = 0.0
+    recent_exposure: float = 0.0
+    streak: int = 0  # checks in a row that found a change; negative for those that found none
+    noisy: bool = False
+
+
+class Doubt(Struct, frozen=True, array_like=True):
+    """A suspect reply, held until a later one confirms it."""
+
+    suspicion: Suspicion
+    digest: bytes
+    since: float
+    times: int = 1
+
+
+class Miss(Struct, frozen=True, array_like=True):
+    """A change found while the listing's stamp stood still. The listing's next reads will tell whose fault it is."""
+
+    stamp: str
+    after: float  # the change happened after this,
+    detected_at: float  # and before this
+    fields: tuple[str, ...]
+    charged: dict[str, int] | None = None  # points taken for each field, once a later read did not show the change
+
+
+class Nudge(Struct, frozen=True, array_like=True):
+    """A wish to check an item early, if its host has capacity to spare."""
+
+    reason: Reason
+    at: float
+
+
+class Schedule(Struct, frozen=True, array_like=True):
+    tier: str  # the queue it waits in: that of its most urgent field
+    due: float | None  # when its promise needs a request; None once it is removed
+    rush_at: float  # from then on it no longer waits for its tier's bucket
+    reason: Reason
+    wanted: Nudge | None = None
+    vouched: bool = False  # a listing covers every field, so `due` is its audit
+
+
+class Standing(Struct, frozen=True, array_like=True, omit_defaults=True):
+    """The part of an item that readers see, and that history keeps."""
+
+    presence: Presence = Presence.PENDING
+    verified_at: float | None = None  # the body was last read
+    file: int | None = None  # the listing file that names it
+    held: bool = False  # its stamp in that file is the one that goes with its values
+    confirmed_at: float | None = None
+    confirmed_by: Evidence | None = None
+    listed_at: float | None = None  # the last listing read that vouched for it, once it is no longer held
+    relayed: bool = False  # a stamp was held on the word of `confirmed_by`, not of a body
+    tier: str | None = None  # from a URL list
+    demoted: str | None = None
+    poll_tiers: dict[str, str] | None = None  # of promoted fields
+
+
+class Item(Standing, frozen=True, array_like=True, omit_defaults=True):
+    # Kept in columns of their own, for queries.
+    id: int = 0
+    url: str = ""
+    stamp: str | None = None
+    schedule: Schedule | None = None
+    # The last accepted body.
+    body: bytes | None = None  # a digest
+    shape: Shape | None = None
+    recipe: int | None = None
+    fields: dict[str, FieldState] | None = None
+    validators: Validators | None = None
+    # The last check.
+    checked_at: float | None = None
+    luck: int = 500  # thousandths; its jitter
+    audit_share: int = 1000  # thousandths of audit_every that may pass before the body is read again
+    confirmations: int = 0  # by validators, since the body was read
+    announced: bool = False  # its stamp has changed since
+    nudge: Nudge | None = None
+    miss: Miss | None = None
+    failures: int = 0
+    error: str | None = None
+    doubt: Doubt | None = None
+    refresh_at: float | None = None
+    accept: bool = False  # the refresh takes a suspect reply as it is
+    forbidden: bool = False  # by robots.txt
+    was: Presence | None = None  # before it was removed
+
+
+_STANDING = Standing.__struct_fields__
+
+
+def standing_of(item: Item) -> Standing:
+    return Standing(*[getattr(item, name) for name in _STANDING])

@@ -1,0 +1,60 @@
+"""What was read from a body."""
+
+from enum import StrEnum
+from typing import Any, Literal
+
+from msgspec import Struct
+
+OPAQUE = "#"  # starts a stamp that is not a date
+
+
+class State(StrEnum):
+    """Why a value is, or is not, null."""
+
+    OK = "ok"
+    ABSENT = "absent"
+    UNREADABLE = "unreadable"
+    PENDING = "pending"
+    WITHHELD = "withheld"
+
+
+class Value(Struct, frozen=True, array_like=True, omit_defaults=True):
+    value: Any
+    state: State = State.OK
+    changed_at: float | None = None
+
+
+class Body(Struct, frozen=True, array_like=True):
+    """A reply's bytes, with all else that reading them depends on."""
+
+    data: bytes
+    content_type: str
+    url: str  # after redirects
+
+
+class Shape(Struct, frozen=True, array_like=True):
+    """The outline of a page, which tells an edited page from a different one."""
+
+    kind: Literal["html", "json", "text", "binary"]
+    digest: bytes  # of the normalised page
+    size: int  # of the normalised page
+    title: int = 0  # a checksum
+    closed: bool = True  # it has its closing tag
+    says_missing: bool = False  # its heading says "not found"
+
+
+class Reading(Struct, frozen=True):
+    recipe: int
+    shape: Shape
+    values: dict[str, Value]
+    digests: dict[str, bytes]
+    packed: bytes | None = None  # the body, compressed for keeping
+
+
+class Entries(Struct, frozen=True):
+    """What one file of a listing holds."""
+
+    stamps: dict[str, str | None]  # by URL
+    children: list[str]  # an index's sitemaps, or the next page
+    skipped: int = 0  # entries with no usable URL
+    fault: str | None = None  # why the file ended early, if it did

@@ -1,0 +1,43 @@
+"""How a source's pages are read. Any edit to it means that values must be derived again."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Literal
+from zlib import crc32
+
+FieldType = Literal["text", "markdown", "int", "float", "bool", "price", "json"]
+
+CONTENT = "content"
+# Raise this with any change to `content/` that can alter a value. An upgrade then rederives and reports no change.
+READER_VERSION = 1
+
+
+@dataclass(frozen=True)
+class Field:
+    name: str
+    type: FieldType = "text"
+    css: str | None = None
+    attr: str | None = None
+    schema: str | None = None
+    jmespath: str | None = None
+    regex: str | None = None
+    all: bool = False
+    default: Any = None
+    required: bool = False
+    decimal: str | None = None
+
+
+@dataclass(frozen=True)
+class Recipe:
+    fields: tuple[Field, ...] = (Field(CONTENT),)
+    drop: tuple[str, ...] = ()
+    include_links: bool = False
+
+    @cached_property
+    def field_fingerprints(self) -> dict[str, int]:
+        shared = (READER_VERSION, sorted(self.drop), self.include_links)
+        return {field.name: crc32(repr((shared, field)).encode()) for field in self.fields}
+
+    @cached_property
+    def fingerprint(self) -> int:
+        return crc32(repr(sorted(self.field_fingerprints.values())).encode())

@@ -1,0 +1,133 @@
+"""A validated config. docs/configuration.md says what each setting means."""
+
+import re
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Literal
+
+from freshd.model.recipe import Recipe
+from freshd.model.tiers import Promises, Tier
+from freshd.model.times import DAY
+
+Prefilter = Literal["auto", "assume", "off"]
+
+AUDIT_AGES = 30  # by default an item is audited once in this many of its max_ages,
+LONGEST_AUDIT = 30 * DAY  # and at least this often
+
+
+@dataclass(frozen=True)
+class JsonListing:
+    url: str
+    entries: str
+    link: str
+    stamp: str | None = None
+    next: str | None = None
+
+
+@dataclass(frozen=True)
+class Access:
+    """How a source's requests are made. Headers and the proxy may hold secrets, so they have no repr."""
+
+    host_rate: float = 3
+    host_concurrency: int = 4
+    timeout: float = 30
+    max_body: int = 10_000_000
+    ca_file: Path | None = None
+    headers: tuple[tuple[str, str], ...] = field(default=(), repr=False)
+    proxy: str | None = field(default=None, repr=False)
+    # A ${NAME} in a URL's query stays a placeholder everywhere but on the wire: (placeholder, value).
+    secrets: tuple[tuple[str, str], ...] = field(default=(), repr=False)
+
+    def reveal(self, url: str) -> str:
+        for placeholder, value in self.secrets:
+            url = url.replace(placeholder, value)
+        return url
+
+    def conceal(self, text: str) -> str:
+        for placeholder, value in self.secrets:
+            text = re.sub(rf"(?<==){re.escape(value)}(?![\w%.~-])", placeholder, text)
+        return text
+
+
+@dataclass(frozen=True)
+class Source:
+    name: str
+    promises: Promises
+    recipe: Recipe = field(default_factory=Recipe)
+    access: Access = field(default_factory=Access)
+    urls: tuple[str, ...] = ()
+    url_files: tuple[Path, ...] = ()
+    sitemaps: tuple[str, ...] = ()
+    listing: JsonListing | None = None
+    include: tuple[re.Pattern[str], ...] = ()
+    exclude: tuple[re.Pattern[str], ...] = ()
+    learn: bool = True
+    daily_requests: float | None = None
+    prefilter: Prefilter = "auto"
+    validators: bool = True
+    head: bool = False
+    subtract_age: bool = False
+    audit_every: float | None = None
+    keep_bodies: bool = True
+
+    @cached_property
+    def listing_urls(self) -> tuple[str, ...]:
+        return self.sitemaps + ((self.listing.url,) if self.listing else ())
+
+    @property
+    def discovers(self) -> bool:
+        """Whether its listings are its inventory."""
+        return not (self.urls or self.url_files)
+
+    @property
+    def prefilters(self) -> bool:
+        return self.prefilter != "off" and bool(self.listing_urls)
+
+    def admits(self, url: str) -> bool:
+        if self.include and not any(pattern.search(url) for pattern in self.include):
+            return False
+        return not self.exclude or not any(pattern.search(url) for pattern in self.exclude)
+
+    def audit_interval(self, tier: Tier) -> float:
+        """For an item whose fastest field has this tier."""
+        return self.audit_every or min(AUDIT_AGES * tier.max_age, LONGEST_AUDIT)
+
+
+@dataclass(frozen=True)
+class Webhook:
+    url: str = field(repr=False)  # often a secret in itself
+    key: bytes | None = field(default=None, repr=False)
+
+
+@dataclass(frozen=True, repr=False)
+class Database:
+    """A SQLite file's path, or a PostgreSQL URL. It prints without its password."""
+
+    address: str
+
+    @property
+    def is_server(self) -> bool:
+        return self.address.startswith(("postgresql://", "postgres://"))
+
+    def __repr__(self) -> str:
+        if not self.is_server:
+            return self.address
+        scheme, _, rest = self.address.partition("://")
+        return f"{scheme}://{re.sub(r'password=.*', '', rest).rpartition('@')[2].partition('?')[0]}"
+
+
+@dataclass(frozen=True)
+class Settings:
+    path: Path
+    database: Database
+    listen: tuple[str, int] | None
+    api_token: str | None = field(repr=False)
+    user_agent: str
+    lease: float
+    keep_history: float
+    watch_config: bool
+    tiers: dict[str, Tier]
+    sources: dict[str, Source]
+    webhooks: tuple[Webhook, ...] = ()
+    warnings: tuple[str, ...] = ()

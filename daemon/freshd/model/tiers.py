@@ -1,0 +1,76 @@
+"""Tiers, and the promise that a source makes for each of its fields."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from freshd.model.times import DAY, HOUR, MINUTE
+
+OnStale = Literal["block", "warn"]
+
+
+class Tier(Struct, frozen=True):
+    name: str
+    max_age: float
+    poll_interval: float
+    on_stale: OnStale
+    rate: float | None = None
+
+    @property
+    def blocks(self) -> bool:
+        return self.on_stale == "block"
+
+    @property
+    def slack(self) -> float:
+        """The time there is for failures. A tier configured with none still needs a scale for its retries."""
+        return max(self.max_age - self.poll_interval, self.poll_interval / 10)
+
+
+BUILT_IN_TIERS = {
+    tier.name: tier
+    for tier in (
+        Tier("realtime", 15 * MINUTE, 7.5 * MINUTE, "block"),
+        Tier("volatile", HOUR, 30 * MINUTE, "block"),
+        Tier("daily", DAY, 12 * HOUR, "warn"),
+        Tier("weekly", 7 * DAY, 2 * DAY, "warn"),
+        Tier("static", 30 * DAY, 7 * DAY, "warn"),
+    )
+}
+
+
+class FieldPromise(Struct, frozen=True):
+    """A field's own tier settings; None defers to its source. Its type is here for readers, who have no config."""
+
+    tier: str | None = None
+    fastest: str | None = None
+    slowest: str | None = None
+    type: str = "text"
+    many: bool = False
+
+
+class Promises(Struct, frozen=True):
+    tiers: dict[str, Tier]  # ordered by max_age
+    fields: dict[str, FieldPromise]
+    tier: str = "daily"
+    fastest: str = "volatile"
+    slowest: str | None = None
+
+    @property
+    def demotes(self) -> bool:
+        return bool(self.slowest or any(field.slowest for field in self.fields.values()))
+
+    def configured(self, field: str, item_tier: str | None = None) -> Tier:
+        """The field's own tier, else the one that a URL list gave its item, else the source's."""
+        return self.tiers.get(self.fields[field].tier or item_tier or "") or self.tiers[self.tier]
+
+    def most_urgent(self, item_tier: str | None = None) -> Tier:
+        return min((self.configured(field, item_tier) for field in self.fields), key=lambda tier: tier.max_age)
+
+    def promotion_limit(self, field: str, tier: Tier) -> Tier:
+        limit = self.tiers[self.fields[field].fastest or self.fastest]
+        return limit if limit.poll_interval < tier.poll_interval else tier
+
+    def demotion_limit(self, field: str, tier: Tier) -> Tier:
+        """A blocking field obeys only its own `slowest`, so that a source-wide one cannot loosen it unawares."""
+        name = self.fields[field].slowest or (None if tier.blocks else self.slowest)
+        return self.tiers[name] if name and self.tiers[name].max_age > tier.max_age else tier

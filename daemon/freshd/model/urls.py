@@ -1,0 +1,99 @@
+"""One identity for a URL, wherever it was written: an inventory, a listing, a redirect or a command.
+
+The scheme and host are lower-cased, an international name becomes punycode, the default port and the fragment go,
+dot segments are resolved, and characters that cannot be sent are percent-encoded. Nothing else is touched: the order
+of a query and the case of a path can matter to a server.
+"""
+
+import re
+from hashlib import blake2b
+from ipaddress import IPv6Address
+from urllib.parse import quote, urljoin, urlsplit
+
+import idna
+
+MAX_URL = 8000  # RFC 9110 §4.1 asks servers to accept this much, and many accept no more
+
+_DEFAULT_PORTS = {"http": 80, "https": 443}
+# Nearly every URL is canonical already, and a sitemap has a great many.
+_CANONICAL = re.compile(
+    r"https?://[a-z0-9][a-z0-9.-]*(?::(?!80/|443/)[1-5]?[1-9][0-9]{0,3})?/[A-Za-z0-9/._~!$&'()*+,;=:@?-]*(?<!\?)"
+)
+_HOST = re.compile(r"[a-z0-9_][a-z0-9_.-]*")
+_ESCAPE = re.compile(r"%[0-9a-fA-F]{2}")
+_SENDABLE = "%/:?@!$&'()*+,;=[]|^"
+
+
+def canonical(text: str) -> str:
+    """Raises ValueError, saying why, if the text is not an HTTP URL."""
+    if len(text) > MAX_URL:
+        raise ValueError(f"is longer than {MAX_URL} characters")
+    if _CANONICAL.fullmatch(text) and "/." not in text:
+        return text
+    try:
+        parts = urlsplit(text.strip().strip("\u200b\ufeff"))
+        port = parts.port
+    except ValueError:
+        raise ValueError("has a bad host or port") from None
+    if parts.scheme not in _DEFAULT_PORTS:
+        raise ValueError("does not start with http:// or https://")
+    if parts.username is not None:
+        raise ValueError('holds credentials; send them as `headers = { Authorization = "${NAME}" }`')
+    host = _host_name(parts.hostname or "")
+    if port not in (None, _DEFAULT_PORTS[parts.scheme]):
+        host = f"{host}:{port}"
+    target = _without_dots(parts.path or "/") + (f"?{parts.query}" if parts.query else "")
+    try:
+        target = quote(target, safe=_SENDABLE, errors="surrogateescape")
+    except UnicodeError:
+        raise ValueError("holds characters that are not text") from None
+    return f"{parts.scheme}://{host}{_ESCAPE.sub(lambda escape: escape[0].upper(), target)}"
+
+
+def resolve(base: str, reference: str) -> str:
+    return canonical(urljoin(base, reference.strip()))
+
+
+def host_of(url: str) -> str:
+    """The host name of a canonical URL, with its port unless that is the default."""
+    return url.split("/", 3)[2]
+
+
+def origin_of(url: str) -> str:
+    return url[: url.index("/", 8)]
+
+
+def path_of(url: str) -> str:
+    return url[url.index("/", 8) :].partition("?")[0]
+
+
+def key_of(url: str) -> int:
+    """A signed 64-bit hash, which indexes a URL in a fraction of its length."""
+    return int.from_bytes(blake2b(url.encode(), digest_size=8).digest(), signed=True)
+
+
+def _host_name(name: str) -> str:
+    try:
+        if ":" in name:
+            return f"[{IPv6Address(name)}]"
+        if not name.isascii():
+            name = idna.encode(name, uts46=True).decode()
+    except ValueError:
+        raise ValueError("has a bad host name") from None
+    if not _HOST.fullmatch(name):
+        raise ValueError("has a bad host name" if name else "has no host name")
+    return name
+
+
+def _without_dots(path: str) -> str:
+    """RFC 3986 §5.2.4."""
+    kept: list[str] = []
+    segments = path.split("/")[1:]
+    for segment in segments:
+        if segment == "..":
+            del kept[-1:]
+        elif segment != ".":
+            kept.append(segment)
+    if segments[-1] in (".", ".."):
+        kept.append("")
+    return "/" + "/".join(kept)

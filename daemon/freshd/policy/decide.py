@@ -1,0 +1,44 @@
+"""Whether an item needs a request now, and what kind."""
+
+from freshd.model.check import Fetch
+from freshd.model.item import Evidence, Item, Presence, Reason
+from freshd.policy.evidence import believes_validator, promised
+from freshd.policy.schedule import audit_due, plan
+from freshd.policy.signals import Signals
+
+
+def decide(item: Item, signals: Signals, now: float, ahead: float = 0.0) -> Fetch | None:
+    """None if a listing vouches for it, or its time has not come. Work due within `ahead` counts as due."""
+    schedule = plan(item, signals, now)[0]
+    if schedule.due is None:
+        return None
+    if schedule.due <= now:
+        reason = schedule.reason
+    elif schedule.wanted and schedule.wanted.at <= now:
+        reason = schedule.wanted.reason
+    elif schedule.due <= now + ahead and not schedule.vouched:
+        reason = Reason.DUE if schedule.reason is Reason.AUDIT else schedule.reason
+    else:
+        return None
+    file = signals.file_of(item)
+    signal = None if reason is Reason.AUDIT else _cheaper_question(item, signals, now)
+    return Fetch(reason, signal, item.stamp if file else None, file.read_at if file else None)
+
+
+def _cheaper_question(item: Item, signals: Signals, now: float) -> Evidence | None:
+    source = signals.source
+    in_good_standing = item.presence is Presence.LIVE and not (item.failures or item.doubt or item.refresh_at)
+    if not (in_good_standing and item.validators and item.recipe == source.recipe.fingerprint):
+        return None
+    if not (source.head or source.validators) or audit_due(item, signals) <= now:
+        return None
+    signal = Evidence.HEAD if source.head else Evidence.NOT_MODIFIED
+    doubted = [field for field, belief in signals.terms.beliefs.items() if not believes_validator(belief, signal)]
+    if len(doubted) == len(signals.terms.beliefs):
+        return None
+    # A field that the signal lies about needs a body before the next check of the others comes round.
+    for field in doubted:
+        tier = promised(source.promises, item, field)
+        if (item.verified_at or 0.0) + tier.poll_interval <= now + signals.fastest.poll_interval:
+            return None
+    return signal
