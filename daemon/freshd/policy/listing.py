@@ -14,6 +14,7 @@ from freshd.policy.signals import Signals
 from freshd.policy.stamps import period
 
 _OFTEN_REAL = 0.25  # of announcements, for the next to bring its item forward
+_LATE_STAMP_WATCH = 1 / 8  # of the slack
 _SWEEP_ENTRIES = 20
 _SWEEP_SHARE = 0.5
 
@@ -21,6 +22,16 @@ _SWEEP_SHARE = 0.5
 def is_sweep(restamped: int, entries: int) -> bool:
     """Whether so many stamps changed at once that they tell of a rebuild, not of edits."""
     return entries >= _SWEEP_ENTRIES and restamped > _SWEEP_SHARE * entries
+
+
+def awaits_late_stamp(item: Item) -> bool:
+    """Whether a miss has cost the listing points that a late stamp could still win back."""
+    return bool(item.miss and item.miss.charged and any(item.miss.charged.values()))
+
+
+def next_read_in(signals: Signals, awaiting: bool) -> float:
+    """The listing is read more often while a late stamp is awaited, so that its lag is measured closely."""
+    return min(signals.read_interval, signals.fastest.slack * _LATE_STAMP_WATCH) if awaiting else signals.read_interval
 
 
 def can_hold(item: Item, outcome: Outcome) -> bool:

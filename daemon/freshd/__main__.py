@@ -1,0 +1,3 @@
+from freshd.cli import main
+
+main()

@@ -1,0 +1,1 @@
+"""The process: starts, reloads and stops the engine."""

@@ -1,0 +1,142 @@
+"""The daemon: an engine, with the server, the webhooks and the control socket around it."""
+
+import asyncio
+import time
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, asynccontextmanager
+
+import structlog
+
+from freshd.app import control, lock, reloading, systemd
+from freshd.app.upkeep import prune
+from freshd.config.load import load
+from freshd.engine.engine import Engine, Summary
+from freshd.engine.housekeeping import BEAT
+from freshd.model.errors import FreshdError, InputError
+from freshd.model.settings import Settings
+from freshd.model.times import format_time
+from freshd.model.version import VERSION
+from freshd.serve import webhooks
+from freshd.serve.readers import Readers
+from freshd.store.sqlite import check_ownership
+
+log = structlog.get_logger()
+
+_UNHEALTHY_AFTER = 15.0  # seconds without a heartbeat
+
+
+class Daemon:
+    def __init__(self, engine: Engine, readers: Readers) -> None:
+        self.engine = engine
+        self.address: str | None = None
+        self.started = asyncio.Event()
+        self._readers = readers
+        self._couriers: list[asyncio.Task[None]] = []
+        self._reloading = asyncio.Lock()
+        self._loaded_at = time.time()
+
+    @property
+    def settings(self) -> Settings:
+        return self.engine.settings
+
+    @classmethod
+    @asynccontextmanager
+    async def open(cls, settings: Settings) -> AsyncIterator["Daemon"]:
+        async with AsyncExitStack() as stack:
+            if not settings.database.is_server:
+                check_ownership(settings.database)
+                stack.enter_context(lock.holding(settings.database))
+            readers = Readers(settings.database)
+            engine = await stack.enter_async_context(Engine.open(settings))
+            stack.callback(readers.close)
+            daemon = cls(engine, readers)
+            await daemon._note_config(None)
+            await webhooks.enrol(engine.books.store, settings.webhooks)
+            await stack.enter_async_context(control.serving(settings.database, settings.path, daemon._answer))
+            yield daemon
+
+    async def run(self) -> None:
+        async with AsyncExitStack() as stack:
+            if self.settings.listen:
+                from freshd.serve.server import Server  # not loaded at all for a daemon that does not listen
+
+                server = Server(self._readers, self.engine.refresh, lambda: self.settings.api_token, self._trouble)
+                self.address = await stack.enter_async_context(server.listening(*self.settings.listen))
+            self.engine.start()
+            self._start_couriers()
+            self.engine.spawn(reloading.watch(lambda: self.settings, self.ask_reload))
+            self.engine.spawn(systemd.feed_watchdog(self._is_alive))
+            log.info("started", version=VERSION, database=str(self.settings.database), dashboard=self.address)
+            systemd.notify("READY=1")
+            self.started.set()
+            await self.engine.wait()
+
+    async def run_once(self, *, everything: bool, ahead: float) -> Summary:
+        summary = await self.engine.run_once(everything=everything, ahead=ahead)
+        await asyncio.gather(*(courier.deliver() for courier in self._new_couriers()))
+        return summary
+
+    def ask_reload(self) -> None:
+        async def reload() -> None:
+            await self.started.wait()
+            try:
+                await self.reload()
+            except InputError:
+                return  # logged, and noted for `status`
+
+        self.engine.spawn(reload())
+
+    async def reload(self) -> control.Message:
+        """All or nothing: a config that does not load leaves the old one running."""
+        async with self._reloading:
+            old = self.settings
+            try:
+                new, fixed = reloading.keep_fixed(old, await asyncio.to_thread(load, old.path))
+            except InputError as error:
+                log.error("reload refused; the old config is still running", error=str(error))
+                await self._note_config(str(error))
+                raise
+            await webhooks.enrol(self.engine.books.store, new.webhooks)
+            await self.engine.reload(new)
+            self._start_couriers()
+            self._loaded_at = time.time()
+            await self._note_config(None)
+        changes = list(reloading.differences(old, new))
+        restart = [f"daemon.{name} needs a restart to change" for name in fixed]
+        log.info("reloaded", changes=changes)
+        for warning in restart:
+            log.warning(warning)
+        return {"changes": changes, "warnings": [*restart, *new.warnings]}
+
+    async def _note_config(self, error: str | None) -> None:
+        async with self.engine.books.batch() as batch:
+            batch.tx.save_notice("config", {"ok": not error, "error": error, "loaded_at": format_time(self._loaded_at)})
+        self._readers.forget_status()
+        for warning in () if error else self.settings.warnings:
+            log.warning(warning)
+
+    def _new_couriers(self) -> list[webhooks.Courier]:
+        store, settings = self.engine.books.store, self.settings
+        return [webhooks.Courier(hook, store, self._readers, settings.user_agent) for hook in settings.webhooks]
+
+    def _start_couriers(self) -> None:
+        for task in self._couriers:
+            task.cancel()
+        self._couriers = [self.engine.spawn(courier.run()) for courier in self._new_couriers()]
+
+    async def _answer(self, message: control.Message) -> control.Message:
+        if message["command"] == "refresh":
+            await self.engine.refresh(message["ids"], message["accept"])
+            return {}
+        if message["command"] == "prune":
+            return await prune(self.engine.books.store, message["before"], message["removed"])
+        if self.engine.is_one_pass:
+            raise FreshdError("only `freshd run --once` is running; the next run will read the config")
+        await self.started.wait()
+        return await self.reload()
+
+    def _is_alive(self, within: float) -> bool:
+        return time.monotonic() - self.engine.housekeeping.beat_at < max(within, 1.5 * BEAT)
+
+    def _trouble(self) -> str | None:
+        return None if self._is_alive(_UNHEALTHY_AFTER) else "the loop or the database has stopped answering"

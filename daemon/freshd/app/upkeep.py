@@ -1,0 +1,29 @@
+"""Writes that a command asks for, made by the daemon if it is running and otherwise by the command itself."""
+
+import time
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, asynccontextmanager
+
+from freshd.app import lock
+from freshd.model.settings import Database
+from freshd.store import pruning
+from freshd.store.writer import Store
+
+
+@asynccontextmanager
+async def borrowed(database: Database) -> AsyncIterator[Store]:
+    async with AsyncExitStack() as stack:
+        if not database.is_server:
+            stack.enter_context(lock.holding(database))
+        store = await Store.open(database)
+        stack.push_async_callback(store.close)
+        yield store
+
+
+async def prune(store: Store, before: float | None, removed: bool) -> dict[str, int]:
+    deleted = {"changes": 0, "items": 0}
+    if before is not None:
+        deleted["changes"] = await pruning.prune_changes(store, time.time, before)
+    for source in await store.sources() if removed else ():
+        deleted["items"] += await pruning.prune_removed(store, time.time, source.id)
+    return deleted

@@ -1,0 +1,41 @@
+"""The `freshd` command. Each subcommand is a thin module that imports what it needs only when it runs."""
+
+import os
+import sys
+from importlib import import_module
+
+import click
+
+from freshd.model.errors import FreshdError, InputError
+from freshd.model.version import VERSION
+
+_COMMANDS = (
+    *("demo", "init", "plan", "run", "reload", "refresh", "status", "explain", "export", "changes", "validate"),
+    *("compare", "simulate", "backup", "prune"),
+)
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(self.commands)
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
+@click.version_option(VERSION, prog_name="freshd")
+def freshd() -> None:
+    """Keeps a web-derived dataset as fresh as promised, for the fewest requests."""
+
+
+for _name in _COMMANDS:
+    freshd.add_command(import_module(f"freshd.cli.{_name}").command, _name)
+
+
+def main() -> None:
+    try:
+        freshd(prog_name="freshd")
+    except FreshdError as error:
+        click.echo(str(error), err=True)
+        sys.exit(2 if isinstance(error, InputError) else 1)
+    except OSError as error:  # in writing the output
+        click.echo(f"freshd: {error.filename or 'standard output'}: {error.strerror}", err=True)
+        os._exit(1)

@@ -1,0 +1,47 @@
+from pathlib import Path
+from typing import Any
+
+import click
+
+from freshd.cli.options import config_option, open_reader
+from freshd.model.times import format_duration
+
+
+@click.command(short_help="Show one item: values, tiers, evidence and checks.")
+@config_option
+@click.argument("url")
+def command(config: Path, url: str) -> None:
+    """Show one item: its values, each one's tier and why, the evidence, recent checks and the next."""
+    from freshd.dataset.explain import explain, find
+
+    with open_reader(config) as reader:
+        for row in find(reader, url):
+            _show(explain(reader, row))
+
+
+def _show(item: dict[str, Any]) -> None:
+    from freshd.cli.output import print_table, say, shown
+
+    say(f"{item['url']}  ({item['source']}, {item['presence']})", "bold")
+    if item["error"]:
+        say(f"last check: {item['error']}", "red")
+    for field in item["fields"]:
+        say(
+            f"\n{field['field']} = {shown(field['value'])}" + ("" if field["state"] == "ok" else f" ({field['state']})")
+        )
+        say(f"  tier: {field['why']}")
+        if field["observed_at"]:
+            stale = {"block": ", stale and so withheld", "warn": ", stale"}[field["on_stale"]] * field["is_stale"]
+            say(f"  age: {format_duration(field['age_seconds'])} of {format_duration(field['max_age_seconds'])}{stale}")
+            say(f"  evidence: {field['evidence']} at {field['observed_at']}; body last read at {field['verified_at']}")
+    say()
+    if item["stamp"]:
+        say(f"stamp: {item['stamp']} ({'held' if item['stamp_held'] else 'not held, so it does not vouch'})")
+    for name, key in (("ETag", "etag"), ("Last-Modified", "last_modified")):
+        if item[key]:
+            say(f"{name}: {item[key]}")
+    if item["next_check"]:
+        say("next check: {at}: {why}\n".format(**item["next_check"]))
+    if item["checks"]:
+        rows = ([it["at"], it["reason"], it["result"], it["detail"] or ""] for it in item["checks"])
+        print_table(("checked at", "why", "result", ""), rows)

@@ -1,0 +1,59 @@
+"""What several commands share: their options, and finding the database."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from freshd.model.times import parse_duration, parse_time
+
+if TYPE_CHECKING:
+    from freshd.store.reader import Reader
+
+
+class _Parsed(click.ParamType[float]):
+    def __init__(self, name: str, parse: Callable[[str], float]) -> None:
+        self.name = name
+        self._parse = parse
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> float:
+        try:
+            return value if isinstance(value, float) else self._parse(value)
+        except ValueError as error:
+            self.fail(str(error), param, ctx)
+
+
+def _parse_share(text: str) -> float:
+    number = text.strip().removesuffix("%")
+    if not number.replace(".", "", 1).isdecimal() or float(number) > 100 or (float(number) and "%" not in text):
+        raise ValueError(f'"{text}" is not a percentage; write one like 0.5%')
+    return float(number) / 100
+
+
+DURATION = _Parsed("duration", parse_duration)
+TIME = _Parsed("time", parse_time)
+SHARE = _Parsed("percentage", _parse_share)
+FILE = click.Path(path_type=Path)
+
+config_option = click.option(
+    "--config",
+    type=FILE,
+    metavar="FILE",
+    default="config.toml",
+    envvar="FRESHD_CONFIG",
+    help="The config file. Default: $FRESHD_CONFIG, else ./config.toml.",
+)
+json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+source_option = click.option("--source", metavar="NAME", help="Only this source.")
+field_option = click.option("--field", metavar="NAME", help="Only this field.")
+
+
+def open_reader(config: Path) -> "Reader":
+    from freshd.config.load import find_database
+    from freshd.store.reader import Reader
+
+    database, mistake = find_database(config)
+    if mistake:
+        click.echo(f"warning: {mistake}", err=True)
+    return Reader(database)

@@ -1,0 +1,52 @@
+from pathlib import Path
+
+import click
+
+from freshd.cli.options import config_option, json_option
+
+_MOST_SHOWN = 20
+
+
+@click.command(short_help="Check the config, and whether its promises can be kept.")
+@config_option
+@json_option
+def command(config: Path, as_json: bool) -> None:
+    """Check the config, and say whether each host's rate can keep the promises. Exit 1 if one cannot."""
+    import asyncio
+
+    from freshd.cli.output import print_json, print_table, say
+    from freshd.config.load import load
+    from freshd.lab.plan import make_plan
+    from freshd.policy.capacity import format_rate
+
+    plan = asyncio.run(make_plan(load(config, secrets=False)))
+    if as_json:
+        hosts = [
+            {
+                "host": host.with_listings.host,
+                "items": host.with_listings.items,
+                "host_rate": host.with_listings.rate,
+                "needed_without_listings": round(host.without_listings.need, 4),
+                "needed_with_listings": round(host.with_listings.need, 4),
+                "out_of_reach": host.with_listings.out_of_reach,
+                "advice": host.advice,
+            }
+            for host in plan.hosts
+        ]
+        print_json({"ok": plan.ok, "hosts": hosts, "notes": plan.over_cap + plan.notes})
+        raise SystemExit(0 if plan.ok else 1)
+    shown = plan.hosts[:_MOST_SHOWN]
+    say(f"{config} is valid. Requests a second:\n")
+    pairs = [(host.without_listings, host.with_listings) for host in shown]
+    rows = ([a.host, f"{a.items:,}", f"{a.rate:g}", format_rate(a.need), format_rate(b.need)] for a, b in pairs)
+    print_table(("host", ">items", ">allowed", ">needed without listings", ">with them"), rows)
+    if len(plan.hosts) > len(shown):
+        say(f"… and {len(plan.hosts) - len(shown):,} hosts with more to spare")
+    for host in filter(lambda host: host.advice, shown):
+        say(f"\nWithout a trusted listing, {host.without_listings}.", "red" if host.with_listings.out_of_reach else "")
+        for line in host.advice:
+            say(f"  - {line}")
+    for note in plan.over_cap + plan.notes:
+        say(f"\n{note}", "yellow")
+    say("\nEvery promise can be kept." if plan.ok else "\nNot every promise can be kept.", "bold")
+    raise SystemExit(0 if plan.ok else 1)

@@ -1,0 +1,33 @@
+import time
+from pathlib import Path
+
+import click
+
+from freshd.cli.options import DURATION, config_option, open_reader
+
+
+@click.command()
+@config_option
+@click.option("--changes-older-than", "age", type=DURATION, help="Delete these from the feed.")
+@click.option("--removed", is_flag=True, help="Delete all data of sources and items that have left the config.")
+def command(config: Path, age: float | None, removed: bool) -> None:
+    """Delete old changes, or removed sources and items."""
+    if age is None and not removed:
+        raise click.UsageError("say what to delete: --changes-older-than DURATION, or --removed")
+
+    import asyncio
+
+    from freshd.app import control, upkeep
+
+    with open_reader(config) as reader:
+        database, before = reader.database, None if age is None else time.time() - age
+
+    async def prune() -> dict[str, int]:
+        async with upkeep.borrowed(database) as store:
+            return await upkeep.prune(store, before, removed)
+
+    message = {"command": "prune", "before": before, "removed": removed}
+    replies = [] if database.is_server else control.ask(database, config, message)
+    click.echo(
+        "deleted {changes:,} changes and {items:,} items".format(**(replies[0] if replies else asyncio.run(prune())))
+    )

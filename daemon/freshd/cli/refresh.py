@@ -1,0 +1,41 @@
+from pathlib import Path
+
+import click
+
+from freshd.cli.options import config_option, open_reader, source_option
+
+
+@click.command(short_help="Have items fetched now.")
+@config_option
+@source_option
+@click.option("--accept", is_flag=True, help="Take a suspect reply or a 404 as the truth, without waiting.")
+@click.argument("urls", metavar="URL...", nargs=-1)
+def command(config: Path, source: str | None, accept: bool, urls: tuple[str, ...]) -> None:
+    """Have items fetched now, whatever their signals say.
+
+    With --source and no URL: all of its items, or with --accept all that are held.
+    """
+    if not urls and not source:
+        raise click.UsageError("name at least one URL, or a --source")
+
+    from freshd.app import control, logs, process
+    from freshd.app.daemon import Daemon
+    from freshd.cli.watching import report, showing_progress
+    from freshd.config.load import load
+    from freshd.dataset.explain import choose
+
+    with open_reader(config) as reader:
+        ids, database = choose(reader, urls, source, only_held=accept), reader.database
+
+    async def fetch(daemon: Daemon) -> bool:
+        await daemon.engine.refresh(ids, accept)
+        async with showing_progress(daemon.engine):
+            summary = await daemon.engine.run_refreshed()
+        return report(summary)
+
+    if control.ask(database, config, {"command": "refresh", "ids": ids, "accept": accept}):
+        click.echo(f"the daemon will fetch {len(ids):,} item{'s' * (len(ids) != 1)} now")
+        return
+    logs.configure()
+    if not process.run(load(config), fetch):
+        raise SystemExit(1)

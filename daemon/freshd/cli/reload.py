@@ -1,0 +1,26 @@
+from pathlib import Path
+
+import click
+
+from freshd.cli.options import config_option
+from freshd.model.errors import FreshdError
+
+
+@click.command()
+@config_option
+def command(config: Path) -> None:
+    """Reload the running daemon, wait, and report the result."""
+    from freshd.app import control
+    from freshd.config.load import find_database
+
+    database, mistake = find_database(config)
+    replies = control.ask(database, config, {"command": "reload"})
+    if not replies:
+        raise mistake or FreshdError(
+            f"no daemon is running on {database}; if you have changed daemon.database, it needs a restart"
+        )
+    click.echo("reloaded" + (f" {len(replies)} workers" if len(replies) > 1 else ""))
+    for change in replies[0]["changes"]:
+        click.echo(f"  {change}")
+    for warning in replies[0]["warnings"]:
+        click.echo(f"warning: {warning}", err=True)

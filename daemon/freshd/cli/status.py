@@ -1,0 +1,90 @@
+from pathlib import Path
+from typing import Any
+
+import click
+
+from freshd.cli.options import config_option, json_option, open_reader
+from freshd.model.times import format_duration
+
+
+@click.command()
+@config_option
+@json_option
+def command(config: Path, as_json: bool) -> None:
+    """Show promises kept, savings, trust and failing hosts."""
+    from freshd.app.lock import is_held
+    from freshd.cli.output import print_json
+    from freshd.dataset.status import status
+
+    with open_reader(config) as reader:
+        found = status(reader)
+        running = bool(found["workers"]) if reader.database.is_server else is_held(reader.database)
+    if as_json:
+        print_json({"running": running, **found})
+    else:
+        click.echo(f"{reader.database}: the daemon is {'running' if running else 'not running'}")
+        show(found)
+
+
+def show(status: dict[str, Any]) -> None:
+    from freshd.cli.output import print_table, say
+
+    if not status["config"]["ok"]:
+        say(f"the last reload was refused, and the old config stayed:\n{status['config']['error']}", "bold red")
+    say()
+    print_table(("tier", ">max age", ">fresh", ">stale", ">pending", ">oldest", "promise"), map(_tier, status["tiers"]))
+    if not all(tier["exact"] for tier in status["tiers"]):
+        say("~ estimated from a sample; `freshd validate` looks at every value", "dim")
+    for source in status["sources"]:
+        _source(source)
+    if status["hosts"]:
+        say(f"\nfailing hosts: {status['failing_hosts']:,}", "bold red")
+    for host in status["hosts"]:
+        slowed = f"; slowed {host['slowdown']:g} times" if host["slowdown"] > 1 else ""
+        paused = f"; paused until {host['paused_until']}" if host["paused_until"] else ""
+        say(f"  {host['host']}: {host['error']}{slowed}{paused}")
+    for hook in status["webhooks"]:
+        say(f"\nwebhook {hook['name']}: {hook['behind']:,} changes behind" + f"; {hook['error']}" * bool(hook["error"]))
+    if status["workers"]:
+        say("\nworkers", "bold")
+    for worker in status["workers"]:
+        say(
+            f"  {worker['name']}: {worker['hosts']:,} hosts"
+            + ("" if worker["agrees"] else "; idle: its config differs")
+        )
+
+
+def _tier(tier: dict[str, Any]) -> list[Any]:
+    from freshd.cli.output import plain
+
+    counts = [f"{'' if tier['exact'] else '~'}{tier[name]:,}" for name in ("fresh", "stale", "pending")]
+    oldest = "" if tier["oldest_age_seconds"] is None else format_duration(tier["oldest_age_seconds"])
+    promise = plain("kept", "green") if tier["kept"] else plain("loading", "yellow")
+    if tier["stale"]:
+        promise = plain("broken: values withheld" if tier["on_stale"] == "block" else "broken", "red")
+    return [tier["tier"], format_duration(tier["max_age_seconds"]), *counts, oldest, promise]
+
+
+def _source(source: dict[str, Any]) -> None:
+    from freshd.cli.output import say, size
+
+    states = ("pending", "failing", "held", "forbidden", "gone", "promoted", "demoted", "noisy")
+    counts = "".join(f", {source[state]:,} {state}" for state in states if source[state])
+    say(
+        f"\n{source['name']}: {source['items']:,} items{counts.replace('forbidden', 'forbidden by robots.txt')}", "bold"
+    )
+    saved, changed = source["saved"], source["checks"]["changed"]
+    say(f"  spent: {source['requests']:,} requests and {size(source['bytes'])}, which found {changed:,} changed pages")
+    say(f"  saved: {saved['listing']:,} requests by listings, and {saved['validators']:,} bodies by validators")
+    say(f"  ignored: {saved['noise']:,} pages that differed only in noise")
+    for signal in source["signals"]:
+        say(f"  {signal['signal']}: {signal['summary']}", "yellow" if "revoked" in signal["summary"] else "")
+    if source["listing_lag_seconds"]:
+        say(f"  the listing runs up to {format_duration(source['listing_lag_seconds'])} late; ages allow for that")
+    if saving := source["demotion_would_save"]:
+        share = f"{saving['requests_per_day']:,} of about {source['requests_per_day']:,} requests a day"
+        say(f'  slowest = "{saving["slowest"]}" would save {share}')
+    for problem in [f"listing failed: {it['url']}: {it['error']}" for it in source["failing_listings"]] + source[
+        "problems"
+    ]:
+        say(f"  {problem}", "red")

@@ -1,0 +1,64 @@
+"""What a terminal shows of a running engine, and of a finished pass."""
+
+import asyncio
+import sys
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
+from rich.progress import Progress, TaskID
+
+from freshd.cli.output import progress_bars, size
+from freshd.engine.engine import Engine, Summary
+from freshd.model.check import Result
+
+
+@asynccontextmanager
+async def showing_progress(engine: Engine) -> AsyncIterator[None]:
+    with progress_bars() as bars:
+        task = asyncio.create_task(_update(bars, engine)) if sys.stderr.isatty() else None
+        try:
+            yield
+        finally:
+            if task:
+                task.cancel()
+
+
+async def _update(bars: Progress, engine: Engine) -> None:
+    """One bar for a pass; for the daemon, one for each source that has items never yet fetched."""
+    tasks: dict[str, TaskID] = {}
+    while True:
+        wanted: dict[str, tuple[int, int | None]] = {}
+        if engine.is_one_pass:
+            name = "reading listings" if engine.expected is None else "checking"
+            wanted[name] = sum(engine.recorder.totals[result] for result in Result), engine.expected
+        else:
+            for state in engine.books.sources.values():
+                items, pending = state.headcount.count("items"), state.headcount.count("pending")
+                if pending > sum(map(state.headcount.count, ("failing", "held", "forbidden"))):
+                    wanted[f"first load of {state.source.name}"] = items - pending, items
+        for name in tasks.keys() - wanted.keys():
+            bars.remove_task(tasks.pop(name))
+        for name, (done, total) in wanted.items():
+            if name not in tasks:
+                tasks[name] = bars.add_task(name, total=total)
+            bars.update(tasks[name], completed=done, total=total)
+        await asyncio.sleep(0.25)
+
+
+def report(summary: Summary) -> bool:
+    """Prints it. Returns whether the pass got anywhere."""
+    totals = summary.totals
+    results = {result.value.replace("_", " "): totals[result] for result in Result if totals[result]}
+    checks = sum(results.values())
+    parts = ", ".join(f"{count:,} {name}" for name, count in results.items())
+    detail = f" ({parts})" if parts else ""
+    print(f"{summary.items:,} items: {checks:,} checked{detail}, {summary.vouched:,} left to a listing")
+    print(f"{totals['requests']:,} requests, {size(totals['bytes'])}")
+    for url, error in summary.listing_failures.items():
+        print(f"listing failed: {url}: {error}")
+    for host, error in summary.left_alone.items():
+        print(f"left for the next run: {host}: {error}")
+    requested = checks - totals[Result.FORBIDDEN]
+    if requested:
+        return totals[Result.FAILED] < requested
+    return not (summary.listing_failures and not summary.items) and not summary.left_alone

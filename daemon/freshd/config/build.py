@@ -1,0 +1,182 @@
+"""From well-formed tables to settings, with the rules that span keys."""
+
+import re
+from contextlib import suppress
+from ipaddress import ip_address
+from pathlib import Path
+
+from freshd.config.mistakes import Key, Mistake, refusal
+from freshd.config.schema import ConfigFile, FieldTable, SourceTable, TierTable, check_certificates
+from freshd.content.numbers import Spelling
+from freshd.content.values import convert
+from freshd.model.errors import suggest
+from freshd.model.recipe import CONTENT, Field, Recipe
+from freshd.model.settings import Access, Database, JsonListing, Settings, Source, Webhook
+from freshd.model.tiers import BUILT_IN_TIERS, FieldPromise, Promises, Tier
+from freshd.model.times import format_duration
+
+
+def database_at(address: str, config_path: Path) -> Database:
+    database = Database(address)
+    return database if database.is_server else Database(str(_beside(config_path, address)))
+
+
+def is_loopback(host: str) -> bool:
+    with suppress(ValueError):
+        return ip_address(host).is_loopback
+    return host == "localhost"
+
+
+def _beside(config_path: Path, name: str) -> Path:
+    return config_path.absolute().parent / Path(name).expanduser()
+
+
+class Builder:
+    def __init__(self, path: Path, query_secrets: dict[str, dict[str, str]], needs_secrets: bool) -> None:
+        self._path = path
+        self._query_secrets = query_secrets
+        self._needs_secrets = needs_secrets
+        self._mistakes: list[Mistake] = []
+        self._warnings: list[Mistake] = []
+        self._tiers = dict(BUILT_IN_TIERS)
+
+    def settings(self, file: ConfigFile) -> Settings:
+        daemon = file.daemon
+        for name, table in file.tiers.items():
+            self._tiers[name] = self._tier(name, table)
+        self._tiers = dict(sorted(self._tiers.items(), key=lambda entry: entry[1].max_age))
+        sources = {name: self._source(name, table) for name, table in file.sources.items()}
+        if not sources:
+            self._refuse(("sources",), "there are none; add a [sources.NAME] table with urls, url_files or sitemaps")
+        database = database_at(daemon.database, self._path)
+        if "://" in daemon.database and not database.is_server:
+            self._refuse(("daemon", "database"), 'write a file\'s path, or a URL that starts with "postgresql://"')
+        if self._needs_secrets and daemon.listen and not is_loopback(daemon.listen[0]) and not daemon.api_token:
+            self._refuse(("daemon", "api_token"), 'is needed to listen beyond loopback; set it to "${FRESHD_TOKEN}"')
+        if self._mistakes:
+            raise refusal(self._path, self._mistakes)
+        return Settings(
+            path=self._path,
+            database=database,
+            listen=daemon.listen,
+            api_token=daemon.api_token or None,
+            user_agent=daemon.user_agent,
+            lease=daemon.lease,
+            keep_history=daemon.keep_history,
+            watch_config=daemon.watch_config,
+            tiers=self._tiers,
+            sources=sources,
+            webhooks=tuple({hook.url: Webhook(hook.url, hook.secret) for hook in file.webhooks}.values()),
+            warnings=tuple(f"{self._path}: {warning}" for warning in self._warnings),
+        )
+
+    def _refuse(self, key: Key, problem: str) -> None:
+        self._mistakes.append(Mistake(key, problem))
+
+    def _tier(self, name: str, table: TierTable) -> Tier:
+        base = BUILT_IN_TIERS.get(name)
+        if base is None and table.max_age is None:
+            self._refuse(("tiers", name, "max_age"), 'is required for a new tier; add one like max_age = "2h"')
+            return BUILT_IN_TIERS["static"]
+        max_age = table.max_age or BUILT_IN_TIERS[name].max_age
+        poll = table.poll_interval or (max_age / 2 if table.max_age else BUILT_IN_TIERS[name].poll_interval)
+        key, half = ("tiers", name, "poll_interval"), format_duration(max_age / 2)
+        if poll > max_age:
+            self._refuse(key, f'is longer than max_age, so the promise cannot be kept; try "{half}"')
+        elif poll == max_age:
+            self._warnings.append(Mistake(key, f'equals max_age, which leaves no time to retry; try "{half}"'))
+        return Tier(name, max_age, poll, table.on_stale or (base.on_stale if base else "warn"), table.rate)
+
+    def _check_tiers(self, key: Key, table: SourceTable | FieldTable, inherited: str) -> None:
+        for setting in ("tier", "fastest", "slowest"):
+            if (name := getattr(table, setting)) is not None and name not in self._tiers:
+                self._refuse((*key, setting), f'unknown tier "{name}"; {suggest(name, self._tiers)}')
+        tier, slowest = self._tiers.get(table.tier or inherited), self._tiers.get(table.slowest or "")
+        if tier and slowest and slowest.max_age < tier.max_age:
+            self._refuse((*key, "slowest"), f'is faster than the tier, "{tier.name}"; name a slower one, or remove it')
+
+    def _source(self, name: str, table: SourceTable) -> Source:
+        key = ("sources", name)
+        self._check_tiers(key, table, table.tier)
+        if not (table.urls or table.url_files or table.sitemaps or table.listing):
+            self._refuse(key, "has no inventory; add urls, url_files, sitemaps or a listing")
+        if (table.include or table.exclude) and (table.urls or table.url_files):
+            self._warnings.append(Mistake(key, "include and exclude filter only URLs that a listing discovers"))
+        tables = table.fields or {CONTENT: FieldTable()}
+        promises = {
+            field: FieldPromise(it.tier, it.fastest, it.slowest, it.type, it.all) for field, it in tables.items()
+        }
+        fields = tuple(self._field((*key, "fields", field), it, table.tier) for field, it in tables.items())
+        return Source(
+            name=name,
+            promises=Promises(self._tiers, promises, table.tier, table.fastest, table.slowest),
+            recipe=Recipe(fields, tuple(table.drop), table.include_links),
+            access=self._access(name, table),
+            urls=tuple(dict.fromkeys(table.urls)),
+            url_files=tuple(_beside(self._path, file) for file in table.url_files),
+            sitemaps=tuple(dict.fromkeys(table.sitemaps)),
+            listing=JsonListing(**table.listing.model_dump()) if table.listing else None,
+            include=tuple(map(re.compile, table.include)),
+            exclude=tuple(map(re.compile, table.exclude)),
+            learn=table.learn,
+            daily_requests=table.daily_requests,
+            prefilter=table.prefilter,
+            validators=table.validators,
+            head=table.head,
+            subtract_age=table.subtract_age,
+            audit_every=table.audit_every,
+            keep_bodies=table.keep_bodies,
+        )
+
+    def _access(self, name: str, table: SourceTable) -> Access:
+        ca_file = _beside(self._path, table.ca_file) if table.ca_file else None
+        try:
+            if ca_file:
+                check_certificates(str(ca_file))
+        except ValueError as error:
+            self._refuse(("sources", name, "ca_file"), str(error))
+        return Access(
+            host_rate=table.host_rate,
+            host_concurrency=table.host_concurrency,
+            timeout=table.timeout,
+            max_body=table.max_body,
+            ca_file=ca_file,
+            headers=tuple(table.headers.items()),
+            proxy=table.proxy,
+            secrets=tuple(self._query_secrets.get(name, {}).items()),
+        )
+
+    def _field(self, key: Key, table: FieldTable, source_tier: str) -> Field:
+        self._check_tiers(key, table, source_tier)
+        selects = table.css or table.schema_path or table.jmespath or table.regex
+        if table.schema_path and (table.css or table.jmespath):
+            self._refuse(key, "has two selectors; keep either schema, or css and jmespath")
+        if table.attr and not table.css:
+            self._refuse((*key, "attr"), "needs css, to say which element has it")
+        if not selects and table.type not in ("text", "markdown", "json"):
+            self._refuse(key, 'has no selector; add css, jmespath, regex, or schema = "Product.offers.price"')
+        if table.required and table.default is not None:
+            self._refuse(key, "cannot be both required and have a default; remove one")
+        default = table.default
+        try:
+            if isinstance(default, list) != table.all and default is not None and table.type != "json":
+                raise ValueError(default)
+            if isinstance(default, list) and table.all:
+                default = [convert(each, table.type, Spelling(table.decimal)) for each in default]
+            elif default is not None:
+                default = convert(default, table.type, Spelling(table.decimal))
+        except ValueError:
+            self._refuse((*key, "default"), f"must be {'a list of' if table.all else 'of type'} {table.type}")
+        return Field(
+            name=str(key[-1]),
+            type=table.type,
+            css=table.css,
+            attr=table.attr,
+            schema=table.schema_path,
+            jmespath=table.jmespath,
+            regex=table.regex,
+            all=table.all,
+            default=default,
+            required=table.required,
+            decimal=table.decimal,
+        )

@@ -1,0 +1,45 @@
+"""`${NAME}` in the config's strings."""
+
+import re
+from collections.abc import Mapping
+from typing import Any
+from urllib.parse import quote
+
+from freshd.config.mistakes import Key, Mistake
+
+_VARIABLE = re.compile(r"\$\{([A-Za-z_][A-Za-z0-9_]*)\}")
+_ONLY_FOR_REQUESTS = {"headers", "proxy", "api_token", "webhooks"}
+
+
+class Expansion:
+    """With `secrets` false, keys that only a fetching command uses are left out if their variables are not set."""
+
+    def __init__(self, environ: Mapping[str, str], secrets: bool) -> None:
+        self._environ = environ
+        self._needs_secrets = secrets
+        self.unset: list[Mistake] = []
+        self.in_queries: dict[str, dict[str, str]] = {}  # by source, the value of each placeholder
+
+    def apply(self, value: Any, key: Key = ()) -> Any:
+        if isinstance(value, list):
+            return [self.apply(member, (*key, at)) for at, member in enumerate(value)]
+        if isinstance(value, dict):
+            return {name: self.apply(it, (*key, name)) for name, it in value.items() if self._keeps((*key, name), it)}
+        if not isinstance(value, str):
+            return value
+        is_url = key[0] == "sources" and (key[2:3] in [("urls",), ("sitemaps",)] or key[2:] == ("listing", "url"))
+        address, mark, query = value.partition("?") if is_url else (value, "", "")
+        for name in _VARIABLE.findall(query):
+            if secret := self._value(name, key, required=self._needs_secrets):
+                self.in_queries.setdefault(str(key[1]), {})[f"$%7B{name}%7D"] = quote(secret, safe="")
+        return _VARIABLE.sub(lambda match: self._value(match[1], key, required=True), address) + mark + query
+
+    def _keeps(self, key: Key, value: Any) -> bool:
+        if self._needs_secrets or key[-1] not in _ONLY_FOR_REQUESTS or len(key) > 3:
+            return True
+        return all(name in self._environ for name in _VARIABLE.findall(str(value)))
+
+    def _value(self, name: str, key: Key, required: bool) -> str:
+        if name not in self._environ and required:
+            self.unset.append(Mistake(key, f"${{{name}}} is not set; export {name} in freshd's environment"))
+        return self._environ.get(name, "")

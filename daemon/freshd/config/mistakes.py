@@ -1,0 +1,91 @@
+"""Says what is wrong with a config, where, and how to put it right."""
+
+import re
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from pydantic import ValidationError
+from pydantic_core import ErrorDetails
+
+from freshd.config import schema
+from freshd.model.errors import InputError, suggest
+
+Key = tuple[str | int, ...]
+
+_MOST_SHOWN = 20
+_EXPECTED = {
+    "missing": "is required; add it",
+    "list_type": 'must be a list; put it in brackets, as in ["…"]',
+    "string_type": "must be text; put it in quotes",
+    "bool_type": "must be true or false, without quotes",
+    "int_type": "must be a whole number, without quotes",
+    "float_type": "must be a number, without quotes",
+    "greater_than": "must be more than 0",
+    "string_too_short": "must not be empty",
+    "dict_type": "must be a table, as in { key = value }",
+    "model_type": "must be a table, as in { key = value }",
+}
+
+
+class Mistake(NamedTuple):
+    key: Key
+    problem: str
+
+    def __str__(self) -> str:
+        name = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in self.key if part != "[key]")
+        return f"{name.lstrip('.')}: {self.problem}"
+
+
+def refusal(path: Path, mistakes: Iterable[Mistake]) -> InputError:
+    lines = [f"{path}: {mistake}" for mistake in mistakes]
+    more = [f"… and {len(lines) - _MOST_SHOWN} more"] if len(lines) > _MOST_SHOWN else []
+    return InputError("\n".join(lines[:_MOST_SHOWN] + more))
+
+
+def explain(error: ValidationError) -> Iterator[Mistake]:
+    """Values are quoted only where they cannot be secrets."""
+    for details in error.errors():
+        yield Mistake(details["loc"], _problem(details))
+
+
+def _problem(details: ErrorDetails) -> str:
+    kind, key = details["type"], details["loc"]
+    if kind == "extra_forbidden":
+        return f"unknown key; {_nearest(key)}"
+    if kind == "value_error":
+        return str(details["ctx"]["error"])
+    if kind == "literal_error":
+        choices = re.findall("'([^']*)'", details["ctx"]["expected"])
+        return f'unknown value "{details["input"]}"; {suggest(str(details["input"]), choices)}'
+    if kind == "model_type" and key[2:3] == ("fields",):
+        return 'must be a table, as in { css = ".price" }'
+    if kind == "model_type" and key[0] in ("sources", "tiers"):
+        return f"must be a table of its own; put these keys under a heading such as [{key[0]}.NAME]"
+    if kind == "list_type" and key == ("webhooks",):
+        return "write the heading with two brackets: [[webhooks]]"
+    return _EXPECTED.get(kind, details["msg"].lower())
+
+
+def _keys(table: type[schema.Table]) -> list[str]:
+    return [field.alias or name for name, field in table.model_fields.items()]
+
+
+def _nearest(key: Key) -> str:
+    *parents, name = map(str, key)
+    homes: dict[str, type[schema.Table]] = {
+        "": schema.ConfigFile,
+        "[daemon]": schema.DaemonTable,
+        "[sources.NAME]": schema.SourceTable,
+        "[tiers.NAME]": schema.TierTable,
+        "a field": schema.FieldTable,
+        "[sources.NAME.listing]": schema.ListingTable,
+        "[[webhooks]]": schema.WebhookTable,
+    }
+    if len(parents) > 2:
+        here = "a field" if parents[2] == "fields" else "[sources.NAME.listing]"
+    else:
+        here = next(home for home in homes if not parents or parents[0] in home)
+    fix = suggest(name, _keys(homes[here]))
+    elsewhere = next((home for home, table in homes.items() if home and name in _keys(table)), None)
+    return f"it belongs in {elsewhere}" if elsewhere and name + "s" not in _keys(homes[here]) else fix

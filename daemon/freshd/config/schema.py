@@ -1,0 +1,231 @@
+"""The shape of config.toml, key by key. Rules that span keys are in `build.py`."""
+
+import re
+import ssl
+from base64 import b64decode
+from typing import Annotated, Any, Literal
+from urllib.parse import urlsplit
+
+import jmespath
+from jmespath.exceptions import JMESPathError
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, JsonValue
+from selectolax.lexbor import LexborHTMLParser, SelectolaxError
+
+from freshd.model.recipe import FieldType
+from freshd.model.settings import Prefilter
+from freshd.model.tiers import OnStale
+from freshd.model.times import DAY, parse_duration
+from freshd.model.urls import canonical
+from freshd.model.version import VERSION
+
+_SIZES = {"b": 1, "kb": 10**3, "mb": 10**6, "gb": 10**9, "kib": 2**10, "mib": 2**20, "gib": 2**30}
+_SHORTEST = 0.01
+_OWN_HEADERS = {"if-none-match", "if-modified-since", "accept-encoding", "content-length", "transfer-encoding", "range"}
+
+
+def _duration(value: Any) -> float:
+    if not isinstance(value, str):
+        raise ValueError(f'a duration needs a unit and quotes; write "{value}s", "{value}m" or "{value}h"')
+    if (seconds := parse_duration(value)) < _SHORTEST:
+        raise ValueError('must be at least "0.01s"')
+    return seconds
+
+
+def _size(value: Any) -> int:
+    match = re.fullmatch(r"([0-9]{1,12}(?:\.[0-9]+)?) ?([a-z]*)", str(value).strip().lower())
+    if not match or (match[2] or "b") not in _SIZES or not float(match[1]):
+        raise ValueError(f'"{value}" is not a size; write one like "500KB" or "10MB"')
+    return round(float(match[1]) * _SIZES[match[2] or "b"])
+
+
+def _url(text: str) -> str:
+    try:
+        return canonical(text)
+    except ValueError as error:
+        raise ValueError(f"the URL {error}") from None
+
+
+def _css(selector: str) -> str:
+    try:
+        LexborHTMLParser("").css(selector)
+    except SelectolaxError:
+        raise ValueError(f'"{selector}" is not a CSS selector; write one like ".price" or "main > h1"') from None
+    return selector
+
+
+def _regex(pattern: str) -> str:
+    try:
+        re.compile(pattern)
+    except (re.error, OverflowError) as error:
+        raise ValueError(f"not a regular expression: {error}; escape a literal symbol with a backslash") from None
+    return pattern
+
+
+def _jmespath(expression: str) -> str:
+    try:
+        jmespath.compile(expression)
+    except JMESPathError:
+        raise ValueError(f'"{expression}" is not a JMESPath; write one like "data.items[0].price"') from None
+    return expression
+
+
+def _schema_path(path: str) -> str:
+    if not re.fullmatch(r"[A-Z]\w*(?:\.@?\w+)*", path):
+        raise ValueError('start with a schema.org type, as in "Product.offers.price"')
+    return path
+
+
+def _header_value(value: str) -> str:
+    if re.search(r"[\x00-\x08\x0a-\x1f\x7f]", value := value.strip()):
+        raise ValueError("holds a line break or a control character; remove it")
+    return value
+
+
+def _header_name(name: str) -> str:
+    if not re.fullmatch(r"[\w!#$%&'*+.^`|~-]+", name, re.A):
+        raise ValueError("is not a header name; remove any space or colon")
+    if name.lower() in _OWN_HEADERS:
+        raise ValueError("freshd sets this header itself; remove it")
+    return name
+
+
+def _proxy(url: str) -> str:
+    try:
+        parts = urlsplit(url)
+        if parts.scheme in ("http", "https", "socks4", "socks5", "socks5h") and parts.hostname and parts.port != 0:
+            return url
+    except ValueError:
+        pass
+    raise ValueError('write "http://HOST:PORT" or "socks5://HOST:PORT", with any "USER:PASSWORD@" percent-encoded')
+
+
+def _listen(address: Any) -> tuple[str, int] | None:
+    if address == "":
+        return None
+    match = re.fullmatch(r"(?:\[([0-9a-fA-F:]+)\]|([\w.-]+)):([0-9]{1,5})", str(address))
+    if not match or int(match[3]) > 65535:
+        raise ValueError('write a host and a port, as in "127.0.0.1:8750"; or "" to turn it off')
+    return match[1] or match[2], int(match[3])
+
+
+def _signing_key(secret: Any) -> bytes:
+    """As Standard Webhooks' libraries read a secret. One that is not base64 is used as it is."""
+    if not isinstance(secret, str) or not secret:
+        raise ValueError('must be text, as in "whsec_" followed by base64')
+    encoded = secret.removeprefix("whsec_")
+    try:
+        return b64decode(encoded + "=" * (-len(encoded) % 4), validate=True)
+    except ValueError:
+        if encoded != secret:
+            raise ValueError('what follows "whsec_" must be base64') from None
+        return secret.encode()
+
+
+def _name(name: str) -> str:
+    if not re.fullmatch(r"\w[\w .-]{0,63}", name):
+        raise ValueError("a name is at most 64 letters, digits, spaces, dots, dashes and underscores")
+    return name
+
+
+def check_certificates(path: str) -> None:
+    try:
+        ssl.create_default_context(cafile=path)
+    except OSError as error:
+        raise ValueError(f"cannot load {path} ({error.strerror}); name a PEM file of CA certificates") from None
+
+
+Duration = Annotated[float, BeforeValidator(_duration)]
+Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]
+Name = Annotated[str, AfterValidator(_name)]
+Url = Annotated[str, AfterValidator(_url)]
+Css = Annotated[str, AfterValidator(_css)]
+Regex = Annotated[str, AfterValidator(_regex)]
+JmesPath = Annotated[str, AfterValidator(_jmespath)]
+HeaderValue = Annotated[str, AfterValidator(_header_value)]
+
+
+class Table(BaseModel):
+    model_config = ConfigDict(extra="forbid", strict=True)
+
+
+class DaemonTable(Table):
+    database: Annotated[str, Field(min_length=1)] = "freshd.db"
+    listen: Annotated[tuple[str, int] | None, BeforeValidator(_listen)] = ("127.0.0.1", 8750)
+    api_token: HeaderValue | None = None
+    user_agent: Annotated[str, Field(min_length=1), AfterValidator(_header_value)] = f"freshd/{VERSION}"
+    lease: Duration = 60.0
+    keep_history: Duration = 90 * DAY
+    watch_config: bool = False
+
+
+class TierTable(Table):
+    max_age: Duration | None = None
+    poll_interval: Duration | None = None
+    on_stale: OnStale | None = None
+    rate: Positive | None = None
+
+
+class FieldTable(Table):
+    css: Css | None = None
+    attr: Annotated[str, AfterValidator(str.lower)] | None = None
+    schema_path: Annotated[str, AfterValidator(_schema_path)] | None = Field(default=None, alias="schema")
+    jmespath: JmesPath | None = None
+    regex: Regex | None = None
+    type: FieldType = "text"
+    all: bool = False
+    default: JsonValue = None
+    required: bool = False
+    decimal: Literal[".", ","] | None = None
+    tier: str | None = None
+    fastest: str | None = None
+    slowest: str | None = None
+
+
+class ListingTable(Table):
+    url: Url
+    entries: JmesPath = "@"
+    link: JmesPath = "url"
+    stamp: JmesPath | None = None
+    next: JmesPath | None = None
+
+
+class SourceTable(Table):
+    urls: list[Url] = []
+    url_files: list[str] = []
+    sitemaps: list[Url] = []
+    listing: ListingTable | None = None
+    include: list[Regex] = []
+    exclude: list[Regex] = []
+    tier: str = "daily"
+    fastest: str = "volatile"
+    slowest: str | None = None
+    learn: bool = True
+    daily_requests: Positive | None = None
+    host_rate: Positive = 3
+    host_concurrency: Annotated[int, Field(gt=0)] = 4
+    timeout: Duration = 30.0
+    max_body: Annotated[int, BeforeValidator(_size)] = 10_000_000
+    prefilter: Prefilter = "auto"
+    validators: bool = True
+    head: bool = False
+    subtract_age: bool = False
+    audit_every: Duration | None = None
+    keep_bodies: bool = True
+    drop: list[Css] = []
+    include_links: bool = False
+    headers: dict[Annotated[str, AfterValidator(_header_name)], HeaderValue] = {}
+    proxy: Annotated[str, AfterValidator(_proxy)] | None = None
+    ca_file: str | None = None
+    fields: dict[Name, FieldTable] = {}
+
+
+class WebhookTable(Table):
+    url: Url
+    secret: Annotated[bytes, BeforeValidator(_signing_key)] | None = None
+
+
+class ConfigFile(Table):
+    daemon: DaemonTable = DaemonTable()
+    tiers: dict[Name, TierTable] = {}
+    sources: dict[Name, SourceTable] = {}
+    webhooks: list[WebhookTable] = []

@@ -1,0 +1,43 @@
+"""Opens the URL lists that a config names."""
+
+import gzip
+import io
+import zlib
+from collections.abc import Collection, Iterator
+from pathlib import Path
+
+from freshd.config.mistakes import Mistake
+from freshd.content.charset import wide_encoding
+from freshd.content.url_list import Row, read_url_list
+from freshd.model.errors import InputError
+from freshd.model.settings import Settings
+
+
+def read_url_file(path: Path, tiers: Collection[str]) -> Iterator[Row]:
+    """Streams the file, plain or gzipped. Raises InputError, at any point, if it cannot be read whole."""
+    try:
+        with path.open("rb") as raw:
+            stream = gzip.GzipFile(fileobj=raw) if raw.peek(2).startswith(b"\x1f\x8b") else raw
+            wide = wide_encoding(stream.peek(8)[:8])
+            errors = "surrogateescape" if wide in (None, "utf-8-sig") else "strict"
+            with io.TextIOWrapper(stream, wide or "utf-8", errors) as lines:
+                yield from read_url_list(lines, tiers)
+    except FileNotFoundError:
+        raise InputError(f"{path}: no such file; paths are relative to the config file") from None
+    except (OSError, EOFError, zlib.error, UnicodeError) as error:
+        raise InputError(f"{path}: cannot be read: {getattr(error, 'strerror', None) or error}") from None
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
+
+
+def check_url_files(settings: Settings) -> list[Mistake]:
+    """Reads each as far as its first URL."""
+    mistakes = []
+    for source in settings.sources.values():
+        for path in source.url_files:
+            try:
+                if not any(row.url for row in read_url_file(path, settings.tiers)):
+                    raise InputError(f"{path}: it has no usable URLs; each must start with http:// or https://")
+            except InputError as error:
+                mistakes.append(Mistake(("sources", source.name, "url_files"), str(error)))
+    return mistakes

@@ -1,0 +1,1 @@
+"""The read side, synchronous. The CLI, HTTP and Python all answer through it."""

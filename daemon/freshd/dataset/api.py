@@ -1,0 +1,75 @@
+"""The Python API, which the package re-exports."""
+
+import os
+from collections.abc import Iterator
+from datetime import UTC, datetime
+from typing import Self
+
+from freshd.dataset import feed
+from freshd.dataset.gate import validate_batch
+from freshd.dataset.records import Change, FreshnessTier, Observation
+from freshd.dataset.view import Selection, View
+from freshd.model.errors import FreshdError, InputError
+from freshd.model.settings import Database
+from freshd.model.times import parse_time
+from freshd.store.reader import Reader
+
+__all__ = ["Change", "Dataset", "FreshdError", "FreshnessTier", "Observation", "open", "validate_batch"]
+
+
+class Observations(Iterator[Observation]):
+    """One consistent reading. `cursor` is its place in the change feed: follow on with `changes(after=cursor)`."""
+
+    def __init__(self, view: View, selection: Selection) -> None:
+        view.check(selection)
+        self.cursor = view.cursor
+        self._observations = (each for _, found in view.items(selection) for each in found)
+
+    def __next__(self) -> Observation:
+        return next(self._observations)
+
+
+class Dataset:
+    """A read-only connection, from `freshd.open`. It works whether or not the daemon is running."""
+
+    def __init__(self, database: str | os.PathLike[str]) -> None:
+        self._reader = Reader(Database(os.fspath(database)))
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._reader.close()
+
+    def observations(
+        self,
+        source: str | None = None,
+        field: str | None = None,
+        *,
+        url: str | None = None,
+        as_of: datetime | str | None = None,
+        allow_stale: bool = False,
+    ) -> Observations:
+        """Streams what `freshd export` prints; with `as_of`, what it would have printed then. No zone means UTC."""
+        return Observations(View(self._reader, _moment(as_of)), Selection(source, field, url, allow_stale))
+
+    def changes(self, after: int | None = None) -> Iterator[Change]:
+        """The feed, oldest first, from the entry after that cursor."""
+        return feed.changes(self._reader, after)
+
+
+def open(database: str | os.PathLike[str]) -> Dataset:
+    """Opens a SQLite file or a `postgresql://` URL. Raises FreshdError, as all of the API does, with the cause."""
+    return Dataset(database)
+
+
+def _moment(value: datetime | str | float | None) -> float | None:
+    if isinstance(value, datetime):
+        return (value if value.tzinfo else value.replace(tzinfo=UTC)).timestamp()
+    try:
+        return parse_time(value) if isinstance(value, str) else value
+    except ValueError as error:
+        raise InputError(str(error)) from None

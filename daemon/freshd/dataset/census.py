@@ -1,0 +1,54 @@
+"""How old each tier's values are. A large source is sampled, so the cost does not grow with the dataset."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+
+from freshd.dataset.view import View
+from freshd.model.item import Presence
+from freshd.model.tiers import Tier
+from freshd.policy.evidence import is_stale, observed, promised
+
+SAMPLE = 10_000  # items of each source
+BINS = 20  # to a max_age; as many again follow it, and the last holds all that is older
+
+
+@dataclass
+class Ages:
+    tier: Tier
+    fresh: float = 0
+    stale: float = 0
+    pending: float = 0
+    oldest: float | None = None
+    exact: bool = True
+    histogram: list[float] = field(default_factory=lambda: [0] * (2 * BINS))
+
+
+def census(view: View, source: int, items: int) -> dict[str, Ages]:
+    """`items` is how many the source has, gone ones included."""
+    terms = view.terms[source]
+    standings = view.reader.standings(source, SAMPLE)
+    weight = items / len(standings) if len(standings) == SAMPLE else 1
+    ages: dict[str, Ages] = {}
+    pending: Counter[str] = Counter()
+    for standing in standings:
+        if standing.presence is Presence.GONE:
+            continue
+        file_read_at = view.file_reads.get(standing.file or 0)
+        for name in terms.promises.fields:
+            tier = promised(terms.promises, standing, name)
+            found = ages.get(tier.name) or ages.setdefault(tier.name, Ages(tier, exact=weight == 1))
+            if standing.verified_at is None:
+                pending[tier.name] += 1
+                continue
+            at = observed(standing, name, tier, terms, file_read_at)[0]
+            age = max(view.now - at, 0.0)
+            found.oldest = max(found.oldest or 0.0, age)
+            if is_stale(at, tier.max_age, view.now):
+                found.stale += weight
+                found.histogram[min(max(int(age / tier.max_age * BINS), BINS), 2 * BINS - 1)] += weight
+            else:
+                found.fresh += weight
+                found.histogram[min(int(age / tier.max_age * BINS), BINS - 1)] += weight
+    for name, count in pending.items():
+        ages[name].pending = count * weight
+    return ages

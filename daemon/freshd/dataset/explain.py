@@ -1,0 +1,91 @@
+"""All that is known of one item."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from freshd.dataset.feed import change_of
+from freshd.dataset.view import SPAN, Selection, View, known_url
+from freshd.model.errors import FreshdError
+from freshd.model.item import Item, Reason
+from freshd.model.ledger import Terms
+from freshd.model.times import format_duration, format_time
+from freshd.store.reader import Reader
+from freshd.store.rows import ItemRow
+
+_REASONS = {
+    Reason.FIRST: "it has never been fetched",
+    Reason.DUE: "to keep its promise",
+    Reason.RETRY: "to try again",
+    Reason.CONFIRM: "to confirm a suspect reply",
+    Reason.REFRESH: "a refresh was asked for",
+    Reason.REREAD: "its fields have been edited",
+    Reason.AUDIT: "an audit",
+    Reason.ANNOUNCED: "its listing has announced a change",
+    Reason.PROMOTED: "it changes often",
+    Reason.SURGE: "much of its source has just changed",
+    Reason.NEIGHBOUR: "an item beside it has just changed",
+}
+
+
+def find(reader: Reader, url: str) -> list[ItemRow]:
+    if rows := reader.find(known_url(url)):
+        return rows
+    raise FreshdError(f"{known_url(url)} is in no source; check its spelling against `freshd export`")
+
+
+def explain(reader: Reader, row: ItemRow, depth: int = 10) -> dict[str, Any]:
+    view, item = View(reader), row.item
+    sightings = reader.sightings(view.at, [item.id])
+    observations = [it for sighting in sightings for it in view.observe(sighting, Selection(allow_stale=True))]
+    return {
+        "source": view.names[row.source],
+        "url": item.url,
+        "presence": item.presence.value,
+        "error": item.error,
+        "stamp": item.stamp if item.file else None,
+        "stamp_held": item.held,
+        "etag": item.validators and item.validators.etag,
+        "last_modified": item.validators and item.validators.last_modified,
+        "next_check": _next_check(item),
+        "fields": [it.to_dict(view.now) | {"why": _why(item, view.terms[row.source], it.field)} for it in observations],
+        "checks": [
+            {"at": format_time(at), "result": note.result.value, "reason": note.reason.value, "detail": note.detail}
+            for at, note in reader.notes(item.id, depth)
+        ],
+        "changes": [change_of(change).to_dict() for change in reader.changes_of(item.id, depth)],
+    }
+
+
+def _next_check(item: Item) -> dict[str, str] | None:
+    schedule = item.schedule
+    if schedule is None or schedule.due is None:
+        return None
+    at, reason = (schedule.wanted.at, schedule.wanted.reason) if schedule.wanted else (schedule.due, schedule.reason)
+    until_then = "; until then its listing vouches for it" if schedule.vouched and not schedule.wanted else ""
+    return {"at": format_time(at or item.refresh_at or 0.0), "why": _REASONS[reason] + until_then}
+
+
+def _why(item: Item, terms: Terms, field: str) -> str:
+    promises = terms.promises
+    origin = "the field" if promises.fields[field].tier else "its URL list" if item.tier else "the source"
+    tier = promises.configured(field, item.tier)
+    parts = [f"{tier.name}, as {origin} says"]
+    state = (item.fields or {}).get(field)
+    if item.demoted and promises.demotion_limit(field, tier) is not tier:
+        parts.append(f"demoted to {item.demoted} after a long quiet")
+    if state and state.noisy:
+        parts.append("noisy: it differs at every check, so it is not chased")
+    elif faster := (item.poll_tiers or {}).get(field):
+        parts.append(f"polled as {faster}")
+    if state and state.changes >= 1:
+        parts.append(f"seen to change about every {format_duration(state.exposure / state.changes)}")
+    return "; ".join(parts)
+
+
+def choose(reader: Reader, urls: Sequence[str], source: str | None, only_held: bool) -> list[int]:
+    """The ids of the items with these URLs; or, with none given, of the source's."""
+    source_id = View(reader).source_id(source)
+    if urls:
+        return [row.item.id for url in urls for row in find(reader, url) if source_id in (None, row.source)]
+    rows = (row for after in range(0, reader.last_item(), SPAN) for row in reader.items(after, SPAN))
+    return [row.item.id for row in rows if row.source == source_id and (row.item.doubt or not only_held)]

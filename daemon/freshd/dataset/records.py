@@ -1,0 +1,115 @@
+"""The records that users get, the same by every route."""
+
+import time
+from dataclasses import dataclass
+from datetime import datetime
+from enum import StrEnum
+from typing import Any
+
+from freshd.model.times import format_time
+from freshd.policy.evidence import is_stale
+
+
+class FreshnessTier(StrEnum):
+    """The built-in tiers. A record's `tier` is a string that equals one of these, or the name of a tier of your own."""
+
+    REALTIME = "realtime"
+    VOLATILE = "volatile"
+    DAILY = "daily"
+    WEEKLY = "weekly"
+    STATIC = "static"
+
+
+@dataclass(frozen=True, slots=True)
+class Observation:
+    """A field's value, with its age and the evidence for it. Times are in UTC."""
+
+    source: str
+    url: str
+    field: str
+    value: Any
+    state: str
+    observed_at: datetime | None
+    evidence: str | None
+    verified_at: datetime | None
+    changed_at: datetime | None
+    tier: str
+    poll_tier: str
+    max_age_seconds: float
+    on_stale: str
+    as_of: datetime | None = None  # for a reading of the past, whose age does not grow
+
+    @property
+    def age_seconds(self) -> float | None:
+        """At this moment; None if it has never been observed."""
+        return self._age(self._now())
+
+    @property
+    def is_stale(self) -> bool:
+        """At this moment."""
+        return self._is_stale(self._now())
+
+    def to_dict(self, now: float | None = None) -> dict[str, Any]:
+        """As `freshd export` prints it, with its age at `now`, in Unix seconds."""
+        now = self._now() if now is None else now
+        return {
+            "source": self.source,
+            "url": self.url,
+            "field": self.field,
+            "value": self.value,
+            "state": self.state,
+            "observed_at": _text(self.observed_at),
+            "age_seconds": self._age(now),
+            "is_stale": self._is_stale(now),
+            "evidence": self.evidence,
+            "verified_at": _text(self.verified_at),
+            "changed_at": _text(self.changed_at),
+            "tier": self.tier,
+            "poll_tier": self.poll_tier,
+            "max_age_seconds": int(self.max_age_seconds) if self.max_age_seconds % 1 == 0 else self.max_age_seconds,
+            "on_stale": self.on_stale,
+        }
+
+    def _now(self) -> float:
+        return self.as_of.timestamp() if self.as_of else time.time()
+
+    def _age(self, now: float) -> float | None:
+        return None if self.observed_at is None else round(max(now - self.observed_at.timestamp(), 0.0), 3)
+
+    def _is_stale(self, now: float) -> bool:
+        return self.observed_at is None or is_stale(self.observed_at.timestamp(), self.max_age_seconds, now)
+
+
+@dataclass(frozen=True, slots=True)
+class Change:
+    """An entry of the change feed. A `changed` one has `field`, `old` and `new`; some others have `values`."""
+
+    cursor: int
+    source: str
+    url: str
+    kind: str
+    detected_at: datetime
+    field: str | None = None
+    old: Any = None
+    new: Any = None
+    previous_observed_at: datetime | None = None
+    values: dict[str, Any] | None = None
+
+    def to_dict(self) -> dict[str, Any]:
+        """As `freshd changes --json` prints it."""
+        return {
+            "cursor": self.cursor,
+            "source": self.source,
+            "url": self.url,
+            "kind": self.kind,
+            "field": self.field,
+            "old": self.old,
+            "new": self.new,
+            **({} if self.values is None else {"values": self.values}),
+            "previous_observed_at": _text(self.previous_observed_at),
+            "detected_at": _text(self.detected_at),
+        }
+
+
+def _text(moment: datetime | None) -> str | None:
+    return format_time(moment) if moment else None

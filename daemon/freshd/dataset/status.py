@@ -1,0 +1,140 @@
+"""The state of the whole, as `status --json`, the API, the metrics and the dashboard show it."""
+
+from collections import Counter
+from collections.abc import Iterable
+from typing import Any
+
+from freshd.content.diff import plain_diff
+from freshd.dataset.census import Ages, census
+from freshd.dataset.feed import change_of
+from freshd.dataset.trust import describe, signal_name
+from freshd.dataset.view import View
+from freshd.model.check import Result
+from freshd.model.item import Evidence
+from freshd.model.ledger import ListingFile
+from freshd.model.times import format_time
+from freshd.store.reader import Reader
+from freshd.store.rows import Headcount, SourceRecord
+
+Json = dict[str, Any]
+
+HEADCOUNTS = ("items", "pending", "vouched", "failing", "held", "forbidden", "gone", "promoted", "demoted", "noisy")
+_MOST_LISTED = 20
+
+
+def status(reader: Reader) -> Json:
+    view, headcounts, tallies = View(reader), reader.headcounts(), reader.tallies(totals=True)
+    files, notices, healths = reader.files(), reader.notices(), reader.healths()
+    sources = []
+    all_ages: list[Ages] = []
+    for id_, (name, record) in reader.sources().items():
+        if record.active and id_ in view.terms:
+            ages = census(view, id_, headcounts[id_].count("items") + headcounts[id_].count("gone"))
+            all_ages += ages.values()
+            own_files = [file for source, file in files if source == id_]
+            sources.append(
+                {"name": name, "tiers": _tiers(ages.values())}
+                | _counts(headcounts[id_], tallies[id_, 0])
+                | _signals(record, own_files)
+                | _learning(reader, id_, record)
+            )
+    worst = sorted(healths.items(), key=lambda entry: (-entry[1].failures, -entry[1].slowdown))[:_MOST_LISTED]
+    return {
+        "generated_at": format_time(view.now),
+        "cursor": view.cursor,
+        "config": notices.get("config") or {"ok": True, "error": None, "loaded_at": None},
+        "tiers": _tiers(all_ages),
+        "sources": sources,
+        "failing_hosts": len(healths),
+        "hosts": [
+            {
+                "host": host,
+                "error": health.error,
+                "failures": health.failures,
+                "slowdown": round(health.slowdown, 2),
+                "paused_until": format_time(health.paused_until) if health.paused_until > view.now else None,
+            }
+            for host, health in worst
+        ],
+        "webhooks": [
+            {"name": hook["name"], "behind": max(view.cursor - hook["cursor"], 0), "error": hook["error"]}
+            for key in notices.get("webhooks") or ()
+            if (hook := notices.get(key))
+        ],
+        "workers": reader.workers(),
+    }
+
+
+def _tiers(all_ages: Iterable[Ages]) -> list[Json]:
+    by_tier: dict[str, list[Ages]] = {}
+    for ages in sorted(all_ages, key=lambda ages: ages.tier.max_age):
+        by_tier.setdefault(ages.tier.name, []).append(ages)
+    tiers = []
+    for name, parts in by_tier.items():
+        counts = {key: round(sum(getattr(ages, key) for ages in parts)) for key in ("fresh", "stale", "pending")}
+        oldest = max((ages.oldest for ages in parts if ages.oldest is not None), default=None)
+        tiers.append(
+            {
+                "tier": name,
+                "max_age_seconds": parts[0].tier.max_age,
+                "on_stale": parts[0].tier.on_stale,
+                "kept": not counts["stale"] and not counts["pending"],
+                **counts,
+                "oldest_age_seconds": None if oldest is None else round(oldest, 3),
+                "exact": all(ages.exact for ages in parts),
+                "histogram": [round(sum(column)) for column in zip(*(ages.histogram for ages in parts), strict=True)],
+            }
+        )
+    return tiers
+
+
+def _counts(headcount: Headcount, tally: Counter[str]) -> Json:
+    return {
+        **{name: headcount.count(name) for name in HEADCOUNTS},
+        "requests": tally["requests"],
+        "bytes": tally["bytes"],
+        "checks": {result.value: tally[result] for result in Result},
+        "saved": {
+            "listing": tally["skipped"],
+            "validators": tally[Result.NOT_MODIFIED] + tally[Result.HEAD],
+            "noise": tally["noise"],
+        },
+    }
+
+
+def _signals(record: SourceRecord, files: list[ListingFile]) -> Json:
+    ledger = record.ledger
+    names = {signal: signal_name(signal, record.has_sitemaps) for signal in map(Evidence, record.signals)}
+    return {
+        "signals": [
+            {
+                "signal": name,
+                "summary": describe(ledger.trust[signal]),
+                "fields": [
+                    {"field": field, "credit": it.credit.value, "score": it.score, "hits": it.hits, "misses": it.misses}
+                    for field, it in ledger.trust[signal].items()
+                ],
+            }
+            for signal, name in names.items()
+        ],
+        "listing_lag_seconds": round(ledger.lag, 3),
+        "listing_files": len(files),
+        "failing_listings": [{"url": file.url, "error": file.error} for file in files if file.error][:_MOST_LISTED],
+    }
+
+
+def _learning(reader: Reader, source: int, record: SourceRecord) -> Json:
+    ledger, notes = record.ledger, [*record.problems, *record.capacity]
+    if record.outage:
+        notes.append("much of it is missing or suspect, so nothing is released; see `freshd refresh --accept`")
+    for field, url in ledger.noisy.items():
+        items = [row.item.id for row in reader.find(url) if row.source == source]
+        recent = [change_of(row) for item in items for row in reader.changes_of(item, 20)]
+        if last := next((change for change in recent if change.field == field), None):
+            notes.append(f"{field} is noisy, as on {url}: {plain_diff(last.old, last.new)[:200]}; `drop` what differs")
+    return {
+        "requests_per_day": None if ledger.requests_per_day is None else round(ledger.requests_per_day),
+        "demotion_would_save": ledger.saving
+        and {"slowest": ledger.saving.slowest, "requests_per_day": round(ledger.saving.requests_per_day)},
+        "problems": notes,
+    }

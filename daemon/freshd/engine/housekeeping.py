@@ -1,0 +1,86 @@
+"""The engine's heartbeat, and the slow work that hangs on it."""
+
+import asyncio
+import time
+from collections.abc import Awaitable, Callable
+from functools import partial
+
+import structlog
+
+from freshd.engine.books import Books
+from freshd.engine.clients import Clients
+from freshd.engine.dispatcher import Dispatcher
+from freshd.engine.recorder import Recorder
+from freshd.engine.survey import survey
+from freshd.model.settings import Settings
+from freshd.model.times import HOUR, format_duration
+from freshd.policy import edits
+from freshd.store import pruning
+
+log = structlog.get_logger()
+
+BEAT = 1.0  # seconds
+_JUMP = 10.0  # between the wall clock and the monotonic one, in one beat
+_PRUNE_EVERY = 0.05  # of keep_history
+_SURVEY_SHARE = 0.003  # of the time
+
+
+class Housekeeping:
+    def __init__(
+        self, books: Books, clients: Clients, recorder: Recorder, dispatcher: Dispatcher, settings: Settings
+    ) -> None:
+        self.settings = settings
+        self.beat_at = time.monotonic()  # when the loop and the database last both answered
+        self._books = books
+        self._clients = clients
+        self._recorder = recorder
+        self._dispatcher = dispatcher
+
+    async def run(self, after_clock_jump: Callable[[], Awaitable[None]]) -> None:
+        async with asyncio.TaskGroup() as group:
+            group.create_task(self._beat(after_clock_jump))
+            group.create_task(self._tidy())
+
+    async def _beat(self, after_clock_jump: Callable[[], Awaitable[None]]) -> None:
+        offset = self._books.clock() - time.monotonic()
+        while True:
+            await self.take_refreshes()
+            await asyncio.shield(self._recorder.flush())
+            await self._clients.close_retired()
+            self.beat_at = time.monotonic()
+            await asyncio.sleep(BEAT)
+            before, offset = offset, self._books.clock() - time.monotonic()
+            if abs(offset - before) > _JUMP:
+                way = "forward" if offset > before else "back"
+                log.warning(f"the clock jumped {way}", by=format_duration(abs(offset - before)))
+                await after_clock_jump()
+
+    async def _tidy(self) -> None:
+        surveyed = None
+        while True:
+            await asyncio.sleep(2 * BEAT)
+            await self.prune()
+            picture = self._picture()
+            if picture != surveyed:
+                began, surveyed = time.monotonic(), picture
+                await survey(self._books, self._clients)
+                await asyncio.sleep(min((time.monotonic() - began) / _SURVEY_SHARE, HOUR))
+
+    def _picture(self) -> object:
+        """All that capacity depends on, with counts to one significant figure."""
+        counts = [
+            [f"{state.headcount.count(name):.0e}" for name in ("items", "vouched")] + [state.signals.terms]
+            for state in self._books.sources.values()
+        ]
+        return self.settings, counts, sum(gate.crawl_delay for gate in self._clients.web.limiter.gates.values())
+
+    async def take_refreshes(self) -> None:
+        while await self._books.store.has_refreshes():
+            async with self._books.batch() as batch:
+                accepts = await batch.tx.take_refreshes()
+                for row in await batch.tx.items.by_id(list(accepts)):
+                    batch.amend([row], partial(edits.refresh, accept=accepts[row.item.id]))
+
+    async def prune(self) -> None:
+        keep = self.settings.keep_history
+        await pruning.prune_history(self._books.store, self._books.clock, keep, every=keep * _PRUNE_EVERY)

@@ -1,0 +1,53 @@
+"""A parser process. It runs one pickled call at a time, under limits that a hostile page cannot talk its way out of."""
+
+import os
+import pickle
+import resource
+import signal
+import sys
+import traceback
+from contextlib import suppress
+from typing import Any, BinaryIO
+
+from freshd.model.errors import UnreadableError
+
+MEMORY = 1 << 30
+OUT_OF_MEMORY = f"reading it needs more than the limit of {MEMORY >> 20} MB of memory"
+_RETIRE_AT = 256 * (1 << 20 if sys.platform == "darwin" else 1 << 10)  # 256 MB: memory once used is not given back
+
+
+def _answer(request: bytes) -> tuple[Any, Exception | None]:
+    try:
+        function, arguments, cpu_seconds = pickle.loads(request)
+        signal.setitimer(signal.ITIMER_PROF, cpu_seconds)  # its default action ends the process, even inside C code
+        return function(*arguments), None
+    except UnreadableError as error:
+        return None, UnreadableError(str(error))
+    except MemoryError:
+        return None, UnreadableError(OUT_OF_MEMORY)
+    except Exception:
+        return None, RuntimeError(traceback.format_exc())
+    finally:
+        signal.setitimer(signal.ITIMER_PROF, 0)
+
+
+def serve(requests: BinaryIO, replies: BinaryIO) -> None:
+    while header := requests.read(4):
+        result, error = _answer(requests.read(int.from_bytes(header)))
+        retiring = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss > _RETIRE_AT + _INHERITED
+        reply = pickle.dumps((result, error, retiring), pickle.HIGHEST_PROTOCOL)
+        replies.write(len(reply).to_bytes(4) + reply)
+        replies.flush()
+
+
+_INHERITED = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss  # the peak survives fork and exec
+
+if __name__ == "__main__":
+    for stop in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        signal.signal(stop, signal.SIG_IGN)  # the daemon finishes what is in flight, then closes our input
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    with suppress(ValueError, OSError):  # macOS has no such limit
+        resource.setrlimit(resource.RLIMIT_AS, (MEMORY, MEMORY))
+    with suppress(BrokenPipeError):
+        serve(sys.stdin.buffer, sys.stdout.buffer)
+    os._exit(0)

@@ -1,0 +1,1 @@
+"""Ways to try freshd and measure it."""

@@ -1,0 +1,1 @@
+"""What the daemon offers over HTTP."""

@@ -1,0 +1,108 @@
+"""/api/v1, as openapi.json describes it."""
+
+import json
+from collections.abc import Awaitable, Callable, Sequence
+from importlib.resources import files
+from itertools import islice
+from typing import Any
+
+from aiohttp import web
+
+from freshd.dataset.feed import changes
+from freshd.dataset.formats import json_line
+from freshd.dataset.view import Selection, View, known_url
+from freshd.model.errors import InputError, suggest
+from freshd.serve.readers import Readers
+from freshd.store.reader import Reader
+
+Refresh = Callable[[Sequence[int], bool], Awaitable[None]]
+
+_DEFAULT_LIMIT = 500
+_MOST = 5000  # records in a page, and URLs in a refresh
+
+
+def json_response(data: Any, status: int = 200) -> web.Response:
+    return web.Response(body=json_line(data), status=status, content_type="application/json")
+
+
+def number(request: web.Request, name: str, least: int = 0, most: int = 2**62) -> int | None:
+    if not (text := request.query.get(name)):
+        return None
+    if not (text.isascii() and text.isdigit() and len(text) < 20 and least <= int(text) <= most):
+        raise InputError(f"{name} must be a whole number from {least} to {most}")
+    return int(text)
+
+
+def _only(request: web.Request, *names: str) -> None:
+    if unknown := next((name for name in request.query if name not in names), None):
+        raise InputError(f'unknown parameter "{unknown}"; {suggest(unknown, names)}')
+
+
+class Api:
+    def __init__(self, readers: Readers, refresh: Refresh) -> None:
+        self._readers = readers
+        self._refresh = refresh
+
+    def routes(self) -> list[web.RouteDef]:
+        return [
+            web.get("/api/v1/status", self.status),
+            web.get("/api/v1/observations", self.observations),
+            web.get("/api/v1/changes", self.changes),
+            web.post("/api/v1/refresh", self.refresh),
+            web.get("/api/v1/openapi.json", self.openapi),
+        ]
+
+    async def status(self, request: web.Request) -> web.Response:
+        return json_response(await self._readers.status())
+
+    async def observations(self, request: web.Request) -> web.Response:
+        _only(request, "source", "url", "field", "allow_stale", "after", "limit")
+        source, field, url, allow_stale = (
+            request.query.get(it) or None for it in ("source", "field", "url", "allow_stale")
+        )
+        if allow_stale not in (None, "true", "false"):
+            raise InputError("allow_stale must be true or false")
+        selection = Selection(source, field, url, allow_stale == "true")
+        after, limit = number(request, "after") or 0, number(request, "limit", 1, _MOST) or _DEFAULT_LIMIT
+        return json_response(await self._readers.run(_observation_page, selection, after, limit))
+
+    async def changes(self, request: web.Request) -> web.Response:
+        _only(request, "after", "limit")
+        after, limit = number(request, "after"), number(request, "limit", 1, _MOST) or _DEFAULT_LIMIT
+        return json_response(await self._readers.run(_change_page, after, limit))
+
+    async def refresh(self, request: web.Request) -> web.Response:
+        try:
+            urls = json.loads(await request.read())["urls"]
+        except (ValueError, KeyError, TypeError, RecursionError):
+            urls = None
+        if not (isinstance(urls, list) and 0 < len(urls) <= _MOST and all(isinstance(url, str) for url in urls)):
+            raise InputError(f'send JSON of the form {{"urls": ["https://…"]}}, with 1 to {_MOST} URLs')
+        found = await self._readers.run(_find, list(dict.fromkeys(map(known_url, urls))))
+        await self._refresh([id_ for ids in found.values() for id_ in ids], False)
+        known = [url for url, ids in found.items() if ids]
+        return json_response({"refreshed": known, "unknown": [url for url, ids in found.items() if not ids]}, 202)
+
+    async def openapi(self, request: web.Request) -> web.Response:
+        return web.Response(body=(files("freshd.serve") / "openapi.json").read_bytes(), content_type="application/json")
+
+
+def _observation_page(reader: Reader, selection: Selection, after: int, limit: int) -> dict[str, Any]:
+    """A page ends with a whole item, so it may pass `limit` by a few."""
+    view, data = View(reader), []
+    view.check(selection)
+    last = after
+    for last, observations in view.items(selection, after):  # noqa: B007 - the last id is the next page's start
+        data += [observation.to_dict(view.now) for observation in observations]
+        if len(data) >= limit:
+            break
+    return {"data": data, "next": last, "cursor": view.cursor}
+
+
+def _change_page(reader: Reader, after: int | None, limit: int) -> dict[str, Any]:
+    data = [change.to_dict() for change in islice(changes(reader, after), limit)]
+    return {"data": data, "next": data[-1]["cursor"] if data else after or reader.head().pruned_to}
+
+
+def _find(reader: Reader, urls: list[str]) -> dict[str, list[int]]:
+    return {url: [row.item.id for row in reader.find(url) if row.item.was is None] for url in urls}

@@ -1,0 +1,57 @@
+"""Runs the synchronous read side off the loop."""
+
+import asyncio
+import time
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from typing import Any, TypeVar
+
+from freshd.dataset.status import status
+from freshd.model.settings import Database
+from freshd.store.reader import Reader
+
+T = TypeVar("T")
+
+_STATUS_SHARE = 0.05  # of the time, at most, however often it is asked for
+
+
+class Readers:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+        self._threads = ThreadPoolExecutor(3, "reader")
+        self._idle: list[Reader] = []
+        self._status: tuple[float, dict[str, Any]] | None = None
+        self._status_lock = asyncio.Lock()
+
+    async def run(self, function: Callable[..., T], *arguments: Any) -> T:
+        return await asyncio.get_running_loop().run_in_executor(self._threads, self._call, function, *arguments)
+
+    def _call(self, function: Callable[..., T], *arguments: Any) -> T:
+        reader = None
+        with suppress(IndexError):
+            reader = self._idle.pop()
+        reader = reader or Reader(self._database)
+        try:
+            result = function(reader, *arguments)
+        except BaseException:
+            reader.close()  # its connection may be the trouble
+            raise
+        self._idle.append(reader)
+        return result
+
+    async def status(self) -> dict[str, Any]:
+        async with self._status_lock:
+            if self._status is None or time.monotonic() > self._status[0]:
+                began = time.monotonic()
+                found = await self.run(status)
+                self._status = began + (time.monotonic() - began) / _STATUS_SHARE, found
+            return self._status[1]
+
+    def forget_status(self) -> None:
+        self._status = None
+
+    def close(self) -> None:
+        self._threads.shutdown(cancel_futures=True)
+        while self._idle:
+            self._idle.pop().close()

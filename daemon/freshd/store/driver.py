@@ -1,0 +1,86 @@
+"""What the shared SQL needs of an engine. Statements use `?` for parameters."""
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any, Protocol
+
+from freshd.model.errors import FreshdError, InputError
+from freshd.model.settings import Database
+from freshd.store.schema import MIGRATIONS
+
+Params = Sequence[Any]
+Rows = list[tuple[Any, ...]]
+
+
+class StoreError(FreshdError):
+    """The database failed."""
+
+
+class UnavailableError(StoreError):
+    """The database is locked or out of reach, which may pass."""
+
+
+class NoDatabaseError(FreshdError):
+    def __init__(self, database: Database) -> None:
+        super().__init__(f"{database}: there is no data yet; start `freshd run` first")
+
+
+class WriteConnection(Protocol):
+    types: Mapping[str, str]  # for the schema's placeholders
+
+    async def query(self, sql: str, params: Params = ()) -> Rows: ...
+    async def run(self, statements: Iterable[tuple[str, Sequence[Params]]]) -> None:
+        """Runs each statement once for each of its rows."""
+
+    async def begin(self) -> None:
+        """Starts a transaction that no other writer can overlap."""
+
+    async def commit(self) -> None: ...
+    async def rollback(self) -> None: ...
+    async def format(self) -> int:
+        """0 for an empty database."""
+
+    async def set_format(self, number: int) -> None: ...
+    async def close(self) -> None: ...
+
+
+class ReadConnection(Protocol):
+    now: str  # SQL for the time by the database's clock
+
+    def query(self, sql: str, params: Params = ()) -> Rows: ...
+    def format(self) -> int: ...
+    def back_up(self, target: Path) -> None: ...
+    def close(self) -> None: ...
+
+
+def marks(values: Sequence[Any]) -> str:
+    return ",".join("?" * len(values))
+
+
+async def migrate(connection: WriteConnection, database: Database) -> None:
+    """All steps in one transaction: a kill leaves the old format whole."""
+    await connection.begin()
+    try:
+        found = await connection.format()
+        refuse_newer(found, database)
+        for number, step in enumerate(MIGRATIONS[found:], found + 1):
+            script = re.sub("--.*", "", step).format(**connection.types)
+            await connection.run((statement, [()]) for statement in script.split(";") if statement.strip())
+            await connection.set_format(number)
+        await connection.commit()
+    except BaseException:
+        await connection.rollback()
+        raise
+
+
+def refuse_newer(found: int, database: Database) -> None:
+    if found > len(MIGRATIONS):
+        raise InputError(
+            f"{database}: was written by a newer freshd (format {found}; this one knows up to {len(MIGRATIONS)}); "
+            "upgrade freshd"
+        )
+
+
+def foreign(database: Database) -> InputError:
+    return InputError(f"{database}: is not a freshd database, so it was left alone; set daemon.database to a new one")

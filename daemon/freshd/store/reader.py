@@ -1,0 +1,195 @@
+"""The read side's queries. Each is short, so that no reader, however slow, holds the write-ahead log open.
+
+A consistent view comes from history instead: every query about values names the commit that it is as of.
+"""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, NamedTuple, Self
+
+import msgspec
+
+from freshd.model.check import Note
+from freshd.model.item import Standing
+from freshd.model.ledger import ListingFile, Terms
+from freshd.model.reading import Value
+from freshd.model.settings import Database
+from freshd.model.urls import key_of
+from freshd.store import rows
+from freshd.store.connect import connect_reader
+from freshd.store.driver import Params, Rows, marks
+
+_LATEST = "(SELECT {0} FROM {1} WHERE {2} AND at <= ? ORDER BY at DESC LIMIT 1)"
+_SIGHTING = (
+    f"SELECT id, source, url, {_LATEST.format('state', 'standings', 'item = items.id')}, "
+    f"{_LATEST.format('fields', 'readings', 'item = items.id')} FROM items WHERE added_at <= ? AND "
+)
+_CHANGE = (
+    "SELECT cursor, sources.name, url, kind, field, old, new, previous_observed_at, detected_at "
+    "FROM changes JOIN items ON items.id = changes.item JOIN sources ON sources.id = items.source WHERE "
+)
+_PENDING = Standing()
+
+
+class Head(NamedTuple):
+    at: int
+    cursor: int
+    history_from: int
+    pruned_to: int
+
+
+class Sighting(NamedTuple):
+    """An item as of some commit."""
+
+    id: int
+    source: int
+    url: str
+    standing: Standing
+    values: dict[str, Value]
+
+
+class Reader:
+    def __init__(self, database: Database) -> None:
+        self.database = database
+        self._connection = connect_reader(database)
+        self._query = self._connection.query
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._connection.close()
+
+    def back_up(self, target: Path) -> None:
+        self._connection.back_up(target)
+
+    def head(self) -> Head:
+        return Head(*self._query("SELECT at, cursor, history_from, pruned_to FROM head", ())[0])
+
+    def sources(self) -> dict[int, tuple[str, rows.SourceRecord]]:
+        found = self._query("SELECT id, name, state FROM sources ORDER BY id", ())
+        return {id_: (name, rows.unpack_source(state)) for id_, name, state in found}
+
+    def terms(self, at: int) -> dict[int, Terms]:
+        found = self._query(f"SELECT id, {_LATEST.format('state', 'terms', 'source = sources.id')} FROM sources", [at])
+        return {id_: rows.unpack_terms(state) for id_, state in found if state}
+
+    def file_reads(self, at: int) -> dict[int, float]:
+        found = self._query(f"SELECT id, {_LATEST.format('read_at', 'file_reads', 'file = files.id')} FROM files", [at])
+        return {id_: read_at for id_, read_at in found if read_at is not None}
+
+    def last_item(self) -> int:
+        return int(self._query("SELECT coalesce(max(id), 0) FROM items", ())[0][0])
+
+    def _sightings(self, at: int, condition: str, params: Params) -> list[Sighting]:
+        return [
+            Sighting(
+                id_, source, url, rows.unpack_standing(state) if state else _PENDING, rows.load_values(fields or "{}")
+            )
+            for id_, source, url, state, fields in self._query(_SIGHTING + condition, (at, at, at, *params))
+        ]
+
+    def span(self, at: int, after: int, size: int, source: int | None) -> list[Sighting]:
+        """Among the next `size` ids."""
+        condition = "id > ? AND id <= ?" + ("" if source is None else f" AND source + 0 = {source:d}")
+        return self._sightings(at, f"{condition} ORDER BY id", (after, after + size))
+
+    def sightings(self, at: int, ids: Sequence[int]) -> list[Sighting]:
+        return self._sightings(at, f"id IN ({marks(ids)}) ORDER BY id", ids) if ids else []
+
+    def standings(self, source: int, limit: int) -> list[Standing]:
+        """Of a fair sample of the source's items, or of all if there are no more than `limit`."""
+        found = self._query(
+            "SELECT (SELECT state FROM standings WHERE item = items.id ORDER BY at DESC LIMIT 1) "
+            "FROM items WHERE source = ? AND due IS NOT NULL ORDER BY key LIMIT ?",
+            (source, limit),
+        )
+        return [rows.unpack_standing(state) if state else _PENDING for (state,) in found]
+
+    def find(self, url: str) -> list[rows.ItemRow]:
+        """The URL's item in each source that has it."""
+        found = self._query(
+            f"SELECT {rows.ITEM_COLUMNS} FROM items WHERE source IN (SELECT id FROM sources) AND key = ? AND url = ?",
+            (key_of(url), url),
+        )
+        return list(map(rows.item_row, found))
+
+    def items(self, after: int, size: int, containing: str = "", limit: int | None = None) -> list[rows.ItemRow]:
+        """Among the next `size` ids, those still in the config whose URL contains the text."""
+        pattern = "%" + containing.lower().replace("!", "!!").replace("%", "!%").replace("_", "!_") + "%"
+        found = self._query(
+            f"SELECT {rows.ITEM_COLUMNS} FROM items WHERE id > ? AND id <= ? AND due IS NOT NULL "
+            "AND lower(url) LIKE ? ESCAPE '!' ORDER BY id LIMIT ?",
+            (after, after + size, pattern, limit or size),
+        )
+        return list(map(rows.item_row, found))
+
+    def notes(self, item: int, limit: int) -> list[tuple[float, Note]]:
+        found = self._query(
+            "SELECT at, note FROM standings WHERE item = ? AND note IS NOT NULL ORDER BY at DESC LIMIT ?", (item, limit)
+        )
+        return [(at / 1000, rows.unpack_note(note)) for at, note in found]
+
+    def changes(self, after: int, limit: int) -> Rows:
+        return self._query(_CHANGE + "cursor > ? ORDER BY cursor LIMIT ?", (after, limit))
+
+    def latest_changes(self, limit: int, within: int) -> Rows:
+        """Newest first, leaving out `added`, among the last so many entries."""
+        condition = "cursor > (SELECT cursor FROM head) - ? AND kind != 'added' ORDER BY cursor DESC LIMIT ?"
+        return self._query(_CHANGE + condition, (within, limit))
+
+    def changes_of(self, item: int, limit: int) -> Rows:
+        return self._query(_CHANGE + "item = ? ORDER BY cursor DESC LIMIT ?", (item, limit))
+
+    def cursor_at(self, at: int) -> int:
+        """The last entry of the feed that had been committed by then."""
+        found = self._query(
+            "SELECT cursor FROM changes WHERE detected_at < ? ORDER BY cursor DESC LIMIT 1", [(at + 0.5) / 1000]
+        )
+        return int(found[0][0]) if found else self.head().pruned_to
+
+    def headcounts(self) -> defaultdict[int, rows.Headcount]:
+        counts: defaultdict[int, rows.Headcount] = defaultdict(rows.Headcount)
+        for source, tier, name, n in self._query("SELECT source, tier, name, n FROM headcounts", ()):
+            counts[source][tier, name] = n
+        return counts
+
+    def tallies(self, totals: bool) -> defaultdict[tuple[int, int], Counter[str]]:
+        """By source and the start of their span."""
+        counts: defaultdict[tuple[int, int], Counter[str]] = defaultdict(Counter)
+        condition = "since = 0" if totals else "since > 0"
+        for source, since, name, n in self._query(f"SELECT source, since, name, n FROM tallies WHERE {condition}", ()):
+            counts[source, since][name] = n
+        return counts
+
+    def files(self) -> list[tuple[int, ListingFile]]:
+        found = self._query("SELECT source, state FROM files WHERE state IS NOT NULL ORDER BY id", ())
+        return [(source, rows.unpack_file(state)) for source, state in found]
+
+    def healths(self) -> dict[str, rows.HostHealth]:
+        found = self._query("SELECT name, state FROM hosts WHERE state IS NOT NULL", ())
+        return {name: rows.unpack_health(state) for name, state in found}
+
+    def loads(self) -> Rows:
+        """(source, host, tier, items, of which vouched). This one scans every item."""
+        return self._query(
+            "SELECT source, name, tier, n, vouched FROM hosts JOIN (SELECT source, host, tier, count(*) AS n, "
+            "CAST(sum(vouched) AS BIGINT) AS vouched FROM items WHERE due IS NOT NULL "
+            "GROUP BY source + 0, source, host, tier) AS loads ON loads.host = hosts.id",
+            (),
+        )
+
+    def notices(self) -> dict[str, Any]:
+        return {name: msgspec.json.decode(value) for name, value in self._query("SELECT name, value FROM notices", ())}
+
+    def workers(self) -> list[dict[str, Any]]:
+        found = self._query(
+            "SELECT name, state, (SELECT count(*) FROM leases WHERE worker = workers.name AND name LIKE ?) "
+            f"FROM workers WHERE expires_at > {self._connection.now} ORDER BY name",
+            ["host:%"],
+        )
+        return [{"name": name, "hosts": hosts, **msgspec.json.decode(state)} for name, state, hosts in found]

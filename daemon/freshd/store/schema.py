@@ -1,0 +1,147 @@
+"""The tables, shared by both engines, and the steps from one format to the next.
+
+Moments are Unix seconds. The exception is `at`: a commit's time in milliseconds, which only ever grows. A table with
+`at` in its key is history, and its answer for a moment T is the last row with `at` <= T. A `state` is MessagePack of
+the structure named beside it.
+"""
+
+_FORMAT_1 = """
+-- One row. Every write transaction locks it first, so commit times and cursors are in commit order.
+CREATE TABLE head (
+    at {int} NOT NULL,
+    cursor {int} NOT NULL,
+    history_from {int} NOT NULL,  -- history before this commit time has been pruned
+    pruned_to {int} NOT NULL      -- and so have changes up to this cursor
+);
+INSERT INTO head VALUES (0, 0, 0, 0);
+
+-- Small facts that are replaced whole, as JSON: the last reload, the last census, each webhook's place in the feed.
+CREATE TABLE notices (name TEXT PRIMARY KEY, value TEXT NOT NULL);
+
+CREATE TABLE sources (
+    id {id},
+    name TEXT NOT NULL UNIQUE,
+    at {int} NOT NULL,     -- of its last write, by which other workers notice it
+    state {bytes} NOT NULL -- SourceRecord
+);
+
+-- History: each source's promises, and which of its signals were believed.
+CREATE TABLE terms (
+    source {int} NOT NULL,
+    at {int} NOT NULL,
+    state {bytes} NOT NULL, -- Terms
+    PRIMARY KEY (source, at)
+) {clustered};
+
+CREATE TABLE hosts (
+    id {id},
+    name TEXT NOT NULL UNIQUE,
+    state {bytes},  -- HostHealth, while it is throttled or failing
+    stirred_at {int} NOT NULL DEFAULT 0  -- when a worker that does not hold it last rescheduled one of its items
+);
+
+CREATE TABLE items (
+    id {id},
+    source {int} NOT NULL,
+    key {int} NOT NULL,  -- a 64-bit hash of the URL; two of 10,000,000 collide with a chance of 3 in a million
+    host {int} NOT NULL,
+    url TEXT NOT NULL,
+    added_at {int} NOT NULL,  -- a commit time
+    tier TEXT NOT NULL,
+    due {real},     -- null once it is removed
+    wanted {real},  -- an earlier time, for spare capacity
+    vouched {int} NOT NULL DEFAULT 0,  -- 1 while it is left to a listing
+    file {int},
+    stamp TEXT,
+    missed {int},   -- 1 while a change awaits the listing's answer
+    state {bytes}   -- Item; null until it is first touched
+);
+-- Finds a URL. Keys are random, so a range of them is also a fair sample of a source.
+CREATE UNIQUE INDEX items_by_key ON items (source, key);
+-- The schedule. It leads with the host, so that a dead host's backlog hides no other's work.
+CREATE INDEX items_due ON items (host, tier, due, id);
+CREATE INDEX items_wanted ON items (host, tier, wanted, id) WHERE wanted IS NOT NULL;
+-- Compares a listing file with what it said last time.
+CREATE INDEX items_by_file ON items (file, id) WHERE file IS NOT NULL;
+CREATE INDEX items_missed ON items (source, id) WHERE missed IS NOT NULL;
+
+-- History: an item's standing after each check or other event, and what the check came to.
+CREATE TABLE standings (
+    item {int} NOT NULL,
+    at {int} NOT NULL,
+    state {bytes} NOT NULL,  -- Standing
+    note {bytes},            -- Note
+    PRIMARY KEY (item, at)
+) {clustered};
+
+-- History: an item's values, as JSON, each time that any of them differs.
+CREATE TABLE readings (item {int} NOT NULL, at {int} NOT NULL, fields TEXT NOT NULL, PRIMARY KEY (item, at));
+
+-- The last accepted body of each item, compressed, to derive values from again.
+CREATE TABLE bodies (item {id}, packed {bytes} NOT NULL);
+
+-- The feed. Values are JSON; for an event of the whole item, `new` holds them all.
+CREATE TABLE changes (
+    cursor {id},
+    item {int} NOT NULL,
+    kind TEXT NOT NULL,
+    field TEXT,
+    old TEXT,
+    new TEXT,
+    previous_observed_at {real},
+    detected_at {real} NOT NULL
+);
+CREATE INDEX changes_by_item ON changes (item, cursor);
+
+CREATE TABLE files (
+    id {id},
+    source {int} NOT NULL,
+    at {int} NOT NULL,
+    state {bytes}  -- ListingFile; null once no listing leads to it
+);
+
+-- History: one row vouches for every item that holds a stamp from the file.
+CREATE TABLE file_reads (
+    file {int} NOT NULL,
+    at {int} NOT NULL,
+    read_at {real} NOT NULL,
+    PRIMARY KEY (file, at)
+) {clustered};
+
+-- Kept in step with `items` by every transaction, so that nothing has to count them.
+CREATE TABLE headcounts (
+    source {int} NOT NULL,
+    tier TEXT NOT NULL,
+    name TEXT NOT NULL,
+    n {int} NOT NULL,
+    PRIMARY KEY (source, tier, name)
+) {clustered};
+
+-- Requests, bytes and results, for each span of time that starts at `since`. The span 0 holds all-time totals.
+CREATE TABLE tallies (
+    source {int} NOT NULL,
+    since {int} NOT NULL,
+    name TEXT NOT NULL,
+    n {int} NOT NULL,
+    PRIMARY KEY (source, since, name)
+) {clustered};
+
+-- Refreshes asked for while no daemon could be reached.
+CREATE TABLE refreshes (item {id}, accept {int} NOT NULL);
+
+-- Several workers only. Times here are by the database's clock.
+CREATE TABLE workers (name TEXT PRIMARY KEY, expires_at {real} NOT NULL, state TEXT NOT NULL);
+-- Who holds each host, and each duty that one worker does at a time. A worker's name is new each time that it joins.
+CREATE TABLE leases (name TEXT PRIMARY KEY, worker TEXT NOT NULL);
+CREATE INDEX leases_by_worker ON leases (worker);
+-- When each host may next be sent a request, by anyone.
+CREATE TABLE turns (host TEXT PRIMARY KEY, free_at {real} NOT NULL);
+"""
+
+# Step N makes format N of format N - 1. A released step is never edited: add another.
+MIGRATIONS = [_FORMAT_1]
+
+TABLES = (
+    *("head", "notices", "sources", "terms", "hosts", "items", "standings", "readings", "bodies", "changes"),
+    *("files", "file_reads", "headcounts", "tallies", "refreshes"),
+)  # all but those that coordinate running workers

@@ -1,0 +1,237 @@
+"""One write transaction. Writes are gathered, and sent in a few statements at the end."""
+
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable, Sequence
+from typing import Any, NamedTuple
+
+from freshd.model.check import Kind, Note, Verdict
+from freshd.model.item import Item, standing_of
+from freshd.model.ledger import ListingFile, Terms
+from freshd.model.reading import Value
+from freshd.model.urls import host_of, key_of
+from freshd.store.driver import Params, WriteConnection, marks
+from freshd.store.items import Items
+from freshd.store.rows import (
+    Headcount,
+    HostHealth,
+    ItemRow,
+    SourceRecord,
+    counted_as,
+    item_state,
+    load_values,
+    pack,
+    to_json,
+)
+
+_TALLY_SPANS = 400  # kept for each source
+_REPLACING = "ON CONFLICT (id) DO UPDATE SET at = excluded.at, state = excluded.state"
+_UPDATE_ITEM = "UPDATE items SET tier = ?, due = ?, wanted = ?, vouched = ?, state = ?"
+
+
+class NewItem(NamedTuple):
+    url: str
+    tier: str  # its queue
+    stamp: str | None = None
+
+
+class Transaction:
+    def __init__(self, connection: WriteConnection, now: float, at: int, cursor: int) -> None:
+        self.now = now
+        self.at = at
+        self.cursor = cursor
+        self.items = Items(connection.query)
+        self.written: dict[int, ItemRow] = {}
+        self.new_lanes: set[tuple[int, str, str]] = set()  # of added items: the host's id and name, and the tier
+        self.headcounts: defaultdict[int, Headcount] = defaultdict(Headcount)  # differences, by source
+        self._connection = connection
+        self._originals: dict[int, ItemRow] = {}
+        self._notes: dict[int, Note] = {}
+        self._bodies: dict[int, bytes] = {}
+        self._events: list[Verdict] = []
+        self._statements: defaultdict[str, list[Params]] = defaultdict(list)
+
+    def write(self, row: ItemRow, verdict: Verdict) -> None:
+        item = verdict.item
+        if verdict.note:
+            self._notes[item.id] = verdict.note
+        elif item == row.item:
+            return
+        self._originals.setdefault(item.id, row)
+        self.written[item.id] = ItemRow(row.source, row.host, item)
+        if verdict.packed:
+            self._bodies[item.id] = verdict.packed
+        if verdict.values or verdict.event:
+            self._events.append(verdict)
+
+    async def add(self, source: int, items: Sequence[NewItem], file: int | None = None) -> None:
+        """Inserts pending items, due now. They must not exist yet."""
+        if not items:
+            return
+        names = [host_of(item.url) for item in items]
+        hosts = await self.host_ids(set(names))
+        first = await self.next_id("items")
+        rows = [
+            (id_, source, key_of(item.url), hosts[name], item.url, self.at, item.tier, self.now, file, item.stamp)
+            for id_, (item, name) in enumerate(zip(items, names, strict=True), first)
+        ]
+        columns = "id, source, key, host, url, added_at, tier, due, file, stamp"
+        await self._connection.run([(f"INSERT INTO items ({columns}) VALUES (?,?,?,?,?,?,?,?,?,?)", rows)])
+        for (name, tier), n in Counter(zip(names, (item.tier for item in items), strict=True)).items():
+            self.new_lanes.add((hosts[name], name, tier))
+            self.headcounts[source].update({(tier, "items"): n, (tier, "pending"): n})
+
+    async def host_ids(self, names: Collection[str]) -> dict[str, int]:
+        wanted = list(names)
+        ids: dict[str, int] = dict(
+            await self._connection.query(f"SELECT name, id FROM hosts WHERE name IN ({marks(wanted)})", wanted)
+        )
+        if new := [name for name in wanted if name not in ids]:
+            rows = list(enumerate(new, await self.next_id("hosts")))
+            await self._connection.run([("INSERT INTO hosts (id, name) VALUES (?, ?)", rows)])
+            ids.update((name, id_) for id_, name in rows)
+        return ids
+
+    async def next_id(self, table: str) -> int:
+        return int((await self._connection.query(f"SELECT coalesce(max(id), 0) + 1 FROM {table}"))[0][0])
+
+    def later(self, sql: str, params: Params = ()) -> None:
+        self._statements[sql].append(params)
+
+    def save_source(self, source: int, name: str, record: SourceRecord) -> None:
+        self.later(
+            f"INSERT INTO sources VALUES (?,?,?,?) {_REPLACING}",
+            (source, name, self.at, pack(record)),
+        )
+
+    def save_terms(self, source: int, terms: Terms) -> None:
+        self.later("INSERT INTO terms VALUES (?,?,?)", (source, self.at, pack(terms)))
+
+    def save_file(self, source: int, id_: int, file: ListingFile | None, before: ListingFile | None) -> None:
+        self.later(
+            f"INSERT INTO files VALUES (?,?,?,?) {_REPLACING}",
+            (id_, source, self.at, file and pack(file)),
+        )
+        if file and file.read_at is not None and (before is None or before.read_at != file.read_at):
+            self.later("INSERT INTO file_reads VALUES (?,?,?)", (id_, self.at, file.read_at))
+
+    async def save_health(self, healths: dict[str, HostHealth | None]) -> None:
+        for name, id_ in (await self.host_ids(healths)).items():
+            self.later("UPDATE hosts SET state = ? WHERE id = ?", (healths[name] and pack(healths[name]), id_))
+
+    def save_notice(self, name: str, value: Any) -> None:
+        self.later(
+            "INSERT INTO notices VALUES (?, ?) ON CONFLICT (name) DO UPDATE SET value = excluded.value",
+            (name, to_json(value)),
+        )
+
+    def tally(self, source: int, span: int, counts: Counter[str]) -> None:
+        oldest = int(self.now) - _TALLY_SPANS * span
+        self.later("DELETE FROM tallies WHERE source = ? AND since > 0 AND since < ?", (source, oldest))
+        for name, n in counts.items():
+            for since in (0, int(self.now // span * span)):
+                self.later(
+                    "INSERT INTO tallies VALUES (?,?,?,?) "
+                    "ON CONFLICT (source, since, name) DO UPDATE SET n = tallies.n + excluded.n",
+                    (source, since, name, n),
+                )
+
+    def bring_forward(self, ahead: float) -> None:
+        """Makes due now what would be within `ahead`. `decide` still has the last word on each."""
+        span = (self.now, self.now, self.now + ahead)
+        self.later("UPDATE items SET due = ? WHERE due > ? AND due <= ? AND vouched = 0", span)
+
+    def drop_bodies(self, ids: Iterable[int]) -> None:
+        for id_ in ids:
+            self.later("DELETE FROM bodies WHERE item = ?", (id_,))
+
+    def ask_refresh(self, item: int, accept: bool) -> None:
+        self.later(
+            "INSERT INTO refreshes VALUES (?, ?) ON CONFLICT (item) DO UPDATE SET accept = excluded.accept",
+            (item, int(accept)),
+        )
+
+    async def take_refreshes(self) -> dict[int, bool]:
+        rows = await self._connection.query("SELECT item, accept FROM refreshes LIMIT 1000")
+        for item, _ in rows:
+            self.later("DELETE FROM refreshes WHERE item = ?", (item,))
+        return {item: bool(accept) for item, accept in rows}
+
+    def count_heads(self) -> None:
+        """Brings `headcounts` up to date with the items written. To be called once, after the last of them."""
+        for id_, (source, _, item) in self.written.items():
+            before, after = list(counted_as(self._originals[id_].item)), list(counted_as(item))
+            if before != after:
+                self.headcounts[source].subtract(before)
+                self.headcounts[source].update(after)
+
+    async def flush(self) -> None:
+        await self._write_events()
+        for id_, row in self.written.items():
+            self._write_item(self._originals[id_].item, row.item)
+        self._statements[
+            "INSERT INTO bodies VALUES (?, ?) ON CONFLICT (item) DO UPDATE SET packed = excluded.packed"
+        ] += self._bodies.items()
+        self._statements[
+            "INSERT INTO headcounts VALUES (?,?,?,?) "
+            "ON CONFLICT (source, tier, name) DO UPDATE SET n = headcounts.n + excluded.n"
+        ] += [(source, *key, n) for source, counts in self.headcounts.items() for key, n in counts.items() if n]
+        self.later("UPDATE head SET at = ?, cursor = ?", (self.at, self.cursor))
+        await self._connection.run(self._statements.items())
+
+    def _write_item(self, before: Item, item: Item) -> None:
+        schedule = item.schedule
+        assert schedule is not None
+        wanted = schedule.wanted.at if schedule.wanted else None
+        columns = (schedule.tier, schedule.due, wanted, int(schedule.vouched), item_state(item))
+        if item.file == before.file and item.stamp == before.stamp and (item.miss is None) == (before.miss is None):
+            self.later(f"{_UPDATE_ITEM} WHERE id = ?", (*columns, item.id))  # naming a column rewrites its index
+        else:
+            listed = (item.file, item.stamp, 1 if item.miss else None)
+            self.later(f"{_UPDATE_ITEM}, file = ?, stamp = ?, missed = ? WHERE id = ?", (*columns, *listed, item.id))
+        standing, note = standing_of(item), self._notes.get(item.id)
+        if note or standing != standing_of(before):
+            self._statements["INSERT INTO standings VALUES (?,?,?,?)"].append(
+                (item.id, self.at, pack(standing), note and pack(note))
+            )
+
+    async def _write_events(self) -> None:
+        values = await self._last_values([it.item.id for it in self._events if it.event is not Kind.ADDED])
+        fresh: dict[int, dict[str, Value]] = {}
+        for verdict in self._events:
+            id_, changed = verdict.item.id, verdict.changed or {}
+            old = new = values.get(id_, {})
+            if verdict.values:
+                new = values[id_] = fresh[id_] = {
+                    name: Value(it.value, it.state, self._changed_at(it, old.get(name), name in changed, verdict.event))
+                    for name, it in verdict.values.items()
+                }
+            for name, observed_at in changed.items():
+                self._feed(id_, Kind.CHANGED, name, to_json(old[name].value), to_json(new[name].value), observed_at)
+            if verdict.event in (Kind.GONE, Kind.REMOVED):
+                self._feed(id_, verdict.event, None, None, None, None)
+            elif verdict.event:
+                self._feed(id_, verdict.event, None, None, to_json({name: it.value for name, it in new.items()}), None)
+        for id_, fields in fresh.items():
+            self.later("INSERT INTO readings VALUES (?,?,?)", (id_, self.at, to_json(fields)))
+
+    def _changed_at(self, new: Value, old: Value | None, changed: bool, event: Kind | None) -> float | None:
+        if changed or (old and event is Kind.RETURNED and old.value != new.value):
+            return round(self.now, 3)
+        return old.changed_at if old else None
+
+    def _feed(
+        self, item: int, kind: Kind, field: str | None, old: str | None, new: str | None, at: float | None
+    ) -> None:
+        self.cursor += 1
+        row = (self.cursor, item, kind.value, field, old, new, at, self.now)
+        self.later("INSERT INTO changes VALUES (?,?,?,?,?,?,?,?)", row)
+
+    async def _last_values(self, ids: list[int]) -> dict[int, dict[str, Value]]:
+        if not ids:
+            return {}
+        rows = await self._connection.query(
+            "SELECT id, (SELECT fields FROM readings WHERE item = items.id ORDER BY at DESC LIMIT 1) "
+            f"FROM items WHERE id IN ({marks(ids)})",
+            ids,
+        )
+        return {id_: load_values(fields) for id_, fields in rows if fields}

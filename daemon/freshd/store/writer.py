@@ -1,0 +1,144 @@
+"""The one connection that writes, and the reads that must be in step with it."""
+
+import asyncio
+from collections import defaultdict
+from collections.abc import AsyncIterator, Callable, Sequence
+from contextlib import asynccontextmanager
+from typing import Any, NamedTuple
+
+import msgspec
+import structlog
+
+from freshd.model.ledger import ListingFile, Terms
+from freshd.model.settings import Database
+from freshd.store.connect import connect_writer
+from freshd.store.driver import Params, Rows, UnavailableError, WriteConnection, marks, migrate
+from freshd.store.items import Items
+from freshd.store.rows import (
+    Headcount,
+    HostHealth,
+    SourceRecord,
+    unpack_file,
+    unpack_health,
+    unpack_source,
+    unpack_terms,
+)
+from freshd.store.transaction import Transaction
+
+log = structlog.get_logger()
+
+_LOCK_ATTEMPTS = 30  # each waits two seconds
+
+
+class StoredSource(NamedTuple):
+    id: int
+    name: str
+    record: SourceRecord
+    terms: Terms | None
+    headcount: Headcount
+    files: dict[int, ListingFile | None]  # those written since the commit asked about
+
+
+class Store:
+    def __init__(self, database: Database, connection: WriteConnection) -> None:
+        self.database = database
+        self.items = Items(self.query)
+        self.patient = True  # whether to wait out another program's lock
+        self._connection = connection
+        self._lock = asyncio.Lock()
+        self._holder: asyncio.Task[Any] | None = None
+
+    @classmethod
+    async def open(cls, database: Database) -> "Store":
+        connection = await connect_writer(database)
+        try:
+            await migrate(connection, database)
+        except BaseException:
+            await connection.close()
+            raise
+        return cls(database, connection)
+
+    async def close(self) -> None:
+        await self._connection.close()
+
+    async def query(self, sql: str, params: Params = ()) -> Rows:
+        """Never sees another task's transaction half done."""
+        if self._holder is asyncio.current_task():
+            return await self._connection.query(sql, params)
+        async with self._lock:
+            return await self._connection.query(sql, params)
+
+    @asynccontextmanager
+    async def transaction(self, clock: Callable[[], float]) -> AsyncIterator[tuple[Transaction, int]]:
+        """Yields it with the time of the commit before it."""
+        async with self._lock:
+            self._holder = asyncio.current_task()
+            try:
+                await self._begin()
+                ((last, cursor),) = await self._connection.query("SELECT at, cursor FROM head")
+                now = clock()
+                at = max(int(now * 1000) + 1, last + 1)
+                # What it dates is dated with its commit time, unless the clock has been set back.
+                transaction = Transaction(self._connection, at / 1000 if at / 1000 - now < 1 else now, at, cursor)
+                yield transaction, last
+                await transaction.flush()
+                await self._connection.commit()
+            except BaseException:
+                await self._connection.rollback()
+                raise
+            finally:
+                self._holder = None
+
+    async def _begin(self) -> None:
+        for attempt in range(1, _LOCK_ATTEMPTS + 1):
+            try:
+                return await self._connection.begin()
+            except UnavailableError as error:
+                if attempt == _LOCK_ATTEMPTS or not self.patient or self.database.is_server:
+                    raise
+                if attempt == 1:
+                    log.warning("waiting for the database", error=str(error))
+        return None
+
+    async def sources(self, since: int = -1) -> list[StoredSource]:
+        """Those written after that commit."""
+        files: defaultdict[int, dict[int, ListingFile | None]] = defaultdict(dict)
+        for id_, source, state in await self.query("SELECT id, source, state FROM files WHERE at > ?", [since]):
+            files[source][id_] = state and unpack_file(state)
+        headcounts: defaultdict[int, Headcount] = defaultdict(Headcount)
+        for source, tier, name, n in await self.query("SELECT source, tier, name, n FROM headcounts"):
+            headcounts[source][tier, name] = n
+        rows = await self.query(
+            "SELECT id, name, state, (SELECT state FROM terms WHERE source = sources.id ORDER BY at DESC LIMIT 1) "
+            "FROM sources WHERE at > ?",
+            [since],
+        )
+        return [
+            StoredSource(id_, name, unpack_source(state), terms and unpack_terms(terms), headcounts[id_], files[id_])
+            for id_, name, state, terms in rows
+        ]
+
+    async def lanes(self, hosts: Sequence[int] | None = None) -> Rows:
+        """(host id, host name, tier, first due, first wanted), by seeking in the indexes."""
+        chosen = "" if hosts is None else f"WHERE hosts.id IN ({marks(hosts)})"
+        first = "(SELECT min({0}) FROM items WHERE host = hosts.id AND tier = tiers.tier AND {0} IS NOT NULL)"
+        rows = await self.query(
+            f"SELECT hosts.id, hosts.name, tiers.tier, {first.format('due')}, {first.format('wanted')} "
+            f"FROM hosts CROSS JOIN (SELECT DISTINCT tier FROM headcounts WHERE n > 0) AS tiers {chosen}",
+            hosts or (),
+        )
+        return [row for row in rows if row[3] is not None]
+
+    async def healths(self) -> dict[str, HostHealth]:
+        rows = await self.query("SELECT name, state FROM hosts WHERE state IS NOT NULL")
+        return {name: unpack_health(state) for name, state in rows}
+
+    async def notice(self, name: str) -> Any:
+        rows = await self.query("SELECT value FROM notices WHERE name = ?", [name])
+        return msgspec.json.decode(rows[0][0]) if rows else None
+
+    async def count_due(self, until: float) -> int:
+        return int((await self.query("SELECT count(*) FROM items WHERE due <= ? OR wanted <= ?", [until, until]))[0][0])
+
+    async def has_refreshes(self) -> bool:
+        return bool(await self.query("SELECT 1 FROM refreshes LIMIT 1"))

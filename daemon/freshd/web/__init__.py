@@ -1,0 +1,1 @@
+"""Polite HTTP: the client, the host limiter, robots.txt and the address guard."""

@@ -1,0 +1,216 @@
+"""Fetches for one source: robots.txt, the limiter and the guard at every hop of every request."""
+
+import asyncio
+import socket
+import time
+from collections import Counter
+from collections.abc import Callable
+from contextlib import suppress
+
+import aiohttp
+from yarl import URL
+
+from freshd.content.compression import inflating
+from freshd.model.errors import UnreadableError
+from freshd.model.item import Validators
+from freshd.model.settings import Source
+from freshd.model.times import format_duration
+from freshd.model.urls import host_of, origin_of, resolve
+from freshd.web import robots
+from freshd.web.failures import FetchError, ForbiddenError, cause_of, network_errors
+from freshd.web.guard import GuardedResolver, NotPublicError, host_key, is_public, literal_address
+from freshd.web.limiter import Gate, Limiter, retry_after
+from freshd.web.reply import Reply
+from freshd.web.session import Attempt, attempt, open_session
+
+MAX_REDIRECTS = 10
+_REDIRECTS = {301, 302, 303, 307, 308}
+_DRAINED = 64 * 1024  # of a reply that is not wanted, to keep its connection
+_LONGEST_WAIT = 60.0  # at a paused gate; past that the request fails, and its work is tried later
+_ACCEPT = "text/html,application/xhtml+xml,application/json;q=0.9,application/xml;q=0.9,*/*;q=0.8"
+
+
+class Web:
+    """What all sources' clients share."""
+
+    def __init__(self, user_agent: str, clock: Callable[[], float] = time.time) -> None:
+        self.user_agent = user_agent
+        self.clock = clock
+        self.limiter = Limiter()
+        self.robots = robots.RobotsCache()
+        self.named: dict[str, set[str]] = {}  # the hosts that each source's config and URL lists name
+
+    def is_named(self, host: str) -> bool:
+        return any(host in hosts for hosts in self.named.values())
+
+
+class Client:
+    def __init__(self, web: Web, source: Source) -> None:
+        self.source = source
+        self.spent: Counter[str] = Counter()  # requests and bytes, until they are recorded
+        self._web = web
+        self._failures = network_errors(proxied=bool(source.access.proxy))
+        self._resolver = GuardedResolver(web.is_named)
+        self._session = open_session(source.access, self._resolver)
+
+    async def close(self) -> None:
+        await self._session.close()
+        await self._resolver.close()
+
+    def known_to_forbid(self, url: str) -> bool:
+        copy = self._web.robots.current(origin_of(url))
+        return bool(copy and copy.rules and not copy.rules.allow(url, self._web.user_agent))
+
+    async def fetch(
+        self,
+        url: str,
+        *,
+        method: str = "GET",
+        validators: Validators | None = None,
+        limit: int | None = None,
+        timeout: float | None = None,
+        started: bool = False,
+    ) -> Reply:
+        """`started` says that the caller has taken the first turn at the host's gate. Raises FetchError."""
+        access, target = self.source.access, url
+        for _ in range(MAX_REDIRECTS + 1):
+            copy = self._web.robots.current(origin_of(target))
+            if copy is None:
+                copy, started = await self.read_robots(origin_of(target), started), False
+            if copy.rules is None:
+                raise FetchError(f"robots.txt cannot be read, so nothing may be fetched: {copy.error}")
+            if not copy.rules.allow(target, self._web.user_agent):
+                raise ForbiddenError("forbidden by robots.txt" + ("" if target == url else f", at {target}"))
+            own = validators if validators and (validators.url or url) == target else None
+            if url.startswith("https:") and target.startswith("http:") and access.headers and self._is_own(target):
+                raise FetchError("redirected from HTTPS to HTTP, which would expose the source's headers")
+            reply = await self._exchange(
+                method, target, own, limit or access.max_body, timeout or access.timeout, started
+            )
+            if reply.status not in _REDIRECTS:
+                return reply
+            target, started = self._location(reply), False
+        raise FetchError(f"more than {MAX_REDIRECTS} redirects")
+
+    async def read_robots(self, origin: str, started: bool = False) -> robots.Copy:
+        gate = self._web.limiter.gate(host_of(origin), self.source.name)
+        keep = min(robots.KEEP, self.source.audit_interval(self.source.promises.most_urgent()))
+        copy = await self._web.robots.renew(
+            origin, lambda: self._fetch_robots(origin, started), keep, gate.longest_rest
+        )
+        if copy.rules:
+            gate.set_crawl_delay(copy.rules.crawl_delay(self._web.user_agent))
+        else:
+            gate.shut(f"robots.txt cannot be read: {copy.error}")
+            copy.expires_at = gate.paused_until
+        return copy
+
+    async def _fetch_robots(self, origin: str, started: bool) -> robots.Rules | str:
+        url, data = f"{origin}/robots.txt", bytearray()
+        try:
+            for _ in range(MAX_REDIRECTS + 1):
+                reply = await self._exchange("GET", url, None, 0, self.source.access.timeout, started)
+                if reply.status not in _REDIRECTS or "Location" not in reply.headers:
+                    break
+                url, started = self._location(reply), False
+        except FetchError as error:
+            return str(error)
+        if reply.status == 429 or reply.status >= 500:
+            return reply.problem
+        with suppress(UnreadableError):  # a file past the limit still counts as far as the limit
+            for chunk in inflating(reply.data, reply.header("Content-Encoding"), 2 * robots.MAX_SIZE):
+                data += chunk
+        return robots.Rules(bytes(data) if reply.status < 300 else b"")
+
+    def _is_own(self, url: str) -> bool:
+        return host_of(url) in self._web.named.get(self.source.name, ())
+
+    def _location(self, reply: Reply) -> str:
+        try:
+            return self.source.access.conceal(resolve(reply.url, reply.headers["Location"]))
+        except KeyError:
+            raise FetchError(f"HTTP {reply.status} with no Location") from None
+        except ValueError as error:
+            raise FetchError(f"redirected to a URL that {error}") from None
+
+    async def _exchange(
+        self, method: str, url: str, validators: Validators | None, limit: int, timeout: float, started: bool
+    ) -> Reply:
+        """One request. A `limit` of 0 is for robots.txt, which is cut short and not refused."""
+        host = host_of(url)
+        own_host = self._is_own(url)
+        if not own_host:
+            await self._guard(url)
+        gate = self._web.limiter.gate(host, self.source.name)
+        if (paused := gate.paused_until - time.monotonic()) > _LONGEST_WAIT:
+            raise FetchError(f"{host} is left alone for another {format_duration(paused)}, after {gate.error}")
+        headers = self._headers(validators, own_host)
+        target = URL(self.source.access.reveal(url) if own_host else url, encoded=True)
+        await gate.enter(started)
+        current = Attempt(gate, asyncio.timeout(timeout))
+        attempt.set(current)
+        try:
+            async with current.deadline:
+                asked_at = self._web.clock()
+                async with self._session.request(method, target, headers=headers, allow_redirects=False) as response:
+                    data = await self._read(response, limit)
+        except self._failures as error:
+            cause = self.source.access.conceal(cause_of(error, timeout))
+            gate.failed(cause)
+            raise FetchError(cause) from None
+        finally:
+            gate.leave()
+            self.spent["requests"] += current.sent
+        reply = Reply(response.status, url, response.headers, data, asked_at, validators is not None)
+        self._judge(gate, reply)
+        return reply
+
+    def _headers(self, validators: Validators | None, own_host: bool) -> dict[str, str]:
+        headers = {"User-Agent": self._web.user_agent, "Accept": _ACCEPT, "Accept-Encoding": "gzip, deflate, br, zstd"}
+        if own_host:
+            headers.update((name.title(), value) for name, value in self.source.access.headers)
+        if validators and validators.etag:
+            headers["If-None-Match"] = validators.etag
+        if validators and validators.last_modified:
+            headers["If-Modified-Since"] = validators.last_modified
+        return headers
+
+    async def _guard(self, url: str) -> None:
+        """The resolver guards direct connections to names. This covers literals, and names that a proxy resolves."""
+        parts = URL(url, encoded=True)
+        name, port = parts.raw_host or "", parts.port or 0
+        if self._web.is_named(host_key(name, port)):
+            return
+        try:
+            if address := literal_address(name):
+                if not is_public(address):
+                    raise NotPublicError(name)
+            elif self.source.access.proxy:
+                with suppress(socket.gaierror, UnicodeError):  # only the proxy may know the name
+                    await self._resolver.resolve(name, port, socket.AF_UNSPEC)
+        except NotPublicError as error:
+            raise FetchError(str(error.strerror)) from None
+
+    async def _read(self, response: aiohttp.ClientResponse, limit: int) -> bytes:
+        if response.status == 304:
+            return b""
+        wanted = 200 <= response.status < 300
+        most = (limit or robots.MAX_SIZE) if wanted else _DRAINED
+        chunks, size = [], 0
+        too_long = wanted and limit and response.method == "GET" and (response.content_length or 0) > limit
+        while not too_long and size <= most and (chunk := await response.content.readany()):
+            chunks.append(chunk)
+            size += len(chunk)
+            self.spent["bytes"] += len(chunk)
+        if too_long or (wanted and limit and size > limit):
+            raise FetchError(f"the body is over the limit of {limit:,} bytes")
+        return b"".join(chunks)
+
+    def _judge(self, gate: Gate, reply: Reply) -> None:
+        if reply.status in (429, 503):
+            wait = retry_after(reply.headers.get("Retry-After"), reply.headers.get("Date"), reply.asked_at)
+            gate.throttled(reply.problem, wait)
+        elif reply.status >= 500 or reply.status == 403:
+            gate.failed(reply.problem)
+        else:
+            gate.succeeded()

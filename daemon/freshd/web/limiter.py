@@ -1,0 +1,232 @@
+"""The host limiter: every request to a host, of any kind, takes a turn at that host's gate.
+
+Turns are spaced twice. Starts are spaced so that connection attempts are polite too. Sends are spaced again once a
+connection is ready, since a slow handshake would otherwise bunch them at the server.
+"""
+
+import asyncio
+import time
+from collections.abc import Awaitable, Callable
+from email.utils import parsedate_to_datetime
+
+from freshd.model.times import DAY, MINUTE
+
+_MARGIN = 1.02  # for jitter between here and the server
+_TIMER_GRAIN = 0.002  # timers cannot space turns closer than this, so faster rates go in small groups
+_FREE_FAILURES = 4  # in a row, before the host as a whole is rested
+_FIRST_REST = 0.25
+_FIRST_THROTTLE = 1.0
+LONGEST_REST = 5 * MINUTE
+LONGEST_RETRY_AFTER = DAY
+_MOST_SLOWDOWN = 32.0
+_RECOVERY = 0.95  # of the slowdown is left after each success
+
+# Books a span of the host's time among several workers: (host, seconds) -> seconds until it starts.
+Booking = Callable[[str, float], Awaitable[float]]
+
+
+class Pacer:
+    """A token bucket with a burst of one."""
+
+    def __init__(self, interval: float) -> None:
+        self.interval = interval
+        self.free_at = 0.0
+
+    def wait(self, now: float) -> float:
+        return max(self.free_at - _TIMER_GRAIN - now, 0.0)
+
+    def take(self, now: float) -> None:
+        self.free_at = max(self.free_at, now) + self.interval
+
+
+class Gate:
+    def __init__(self, host: str, changed: Callable[["Gate"], None]) -> None:
+        self.host = host
+        self.rate = float("inf")
+        self.concurrency = 1
+        self.longest_rest = LONGEST_REST
+        self.crawl_delay = 0.0
+        self.slowdown = 1.0
+        self.failures = 0
+        self.error: str | None = None
+        self.paused_until = 0.0  # monotonic
+        self.rest = 0.0  # the last pause that was our own choice
+        self.is_shut = False
+        self.booking: Booking | None = None
+        self._changed = changed
+        self._throttles = 0
+        self._starts = Pacer(0)
+        self._sends = Pacer(0)
+        self._booked_until = 0.0
+        self._sending = asyncio.Lock()
+        self._waiting = 0
+        self._open = 0
+        self._vacancy = asyncio.Event()
+
+    @property
+    def interval(self) -> float:
+        return max(_MARGIN / self.rate, self.crawl_delay) * self.slowdown
+
+    def wait(self) -> float:
+        """Seconds until new work may start. Requests already waiting, such as a listing's, go first."""
+        now = time.monotonic()
+        own = max(self.paused_until - now, self._starts.wait(now))
+        return max(own, _TIMER_GRAIN) if self._waiting else own
+
+    def start(self) -> None:
+        self._starts.interval = self.interval
+        self._starts.take(time.monotonic())
+
+    async def enter(self, started: bool) -> None:
+        """Waits for a turn, unless the caller has `started` one, and for room among the requests in flight."""
+        if not started or self._open >= self.concurrency:
+            self._waiting += 1
+            try:
+                while self._open >= self.concurrency or (not started and self._starts_in() > 0):
+                    if self._open >= self.concurrency:
+                        self._vacancy.clear()
+                        await self._vacancy.wait()
+                    else:
+                        await asyncio.sleep(self._starts_in())
+            finally:
+                self._waiting -= 1
+            if not started:
+                self.start()
+        self._open += 1
+
+    def leave(self) -> None:
+        self._open -= 1
+        self._vacancy.set()
+
+    def _starts_in(self) -> float:
+        now = time.monotonic()
+        return max(self.paused_until - now, self._starts.wait(now))
+
+    def try_send(self) -> bool:
+        now = time.monotonic()
+        if self._sending.locked() or self._sends.wait(now) or now < self.paused_until:
+            return False
+        return self._send_if_booked(now)
+
+    async def send(self) -> None:
+        async with self._sending:
+            while True:
+                now = time.monotonic()
+                if wait := max(self._sends.wait(now), self.paused_until - now):
+                    await asyncio.sleep(max(wait, _TIMER_GRAIN / 2))
+                elif self._send_if_booked(now):
+                    return
+                elif self.booking:
+                    await self._book(self.booking)
+
+    def _send_if_booked(self, now: float) -> bool:
+        if self.booking and now > self._booked_until:
+            return False
+        self._sends.interval = self.interval
+        self._sends.take(now)
+        return True
+
+    async def _book(self, booking: Booking) -> None:
+        """A span holds one turn, or a tenth of a second's worth. A turn that is missed, as in a freeze, is lost."""
+        interval, asked_at = self.interval, time.monotonic()
+        span = max(interval, 0.1)
+        starts_in = await booking(self.host, span)
+        self._booked_until = asked_at + starts_in + span - interval / 2
+        await asyncio.sleep(starts_in)
+
+    def set_crawl_delay(self, delay: float) -> None:
+        """It counts from the request for robots.txt itself."""
+        before, self.crawl_delay = self.interval, delay
+        for pacer in (self._starts, self._sends):
+            pacer.free_at += max(self.interval - before, 0.0)
+
+    def succeeded(self) -> None:
+        if self.failures or self.slowdown > 1:
+            self.failures, self._throttles, self.rest, self.is_shut = 0, 0, 0.0, False
+            self.slowdown = max(self.slowdown * _RECOVERY, 1.0)
+            self.error = self.error if self.slowdown > 1 else None
+            self._changed(self)
+
+    def failed(self, error: str) -> None:
+        self.failures += 1
+        self.error = error
+        if self.failures > _FREE_FAILURES and time.monotonic() >= self.paused_until:
+            self.pause(self._rested(2 * self.rest or _FIRST_REST))
+        self._changed(self)
+
+    def throttled(self, error: str, retry_after: float | None) -> None:
+        """Replies that were already in flight when the first refusal came do not slow the host further."""
+        self.failures += 1
+        self.error = error
+        if time.monotonic() >= self.paused_until:
+            self._throttles += 1
+            self.slowdown = min(2 * self.slowdown, _MOST_SLOWDOWN)
+            if retry_after is None:
+                self.pause(self._rested(_FIRST_THROTTLE * 2 ** min(self._throttles - 1, 20)))
+        if retry_after is not None:
+            self.pause(min(retry_after, LONGEST_RETRY_AFTER))
+        self._changed(self)
+
+    def shut(self, error: str) -> None:
+        """Nothing at all may be fetched, so the host rests from its first failure."""
+        self.is_shut, self.error, self.failures = True, error, max(self.failures, 1)
+        if time.monotonic() >= self.paused_until:
+            self.pause(self._rested(2 * self.rest or _FIRST_THROTTLE))
+        self._changed(self)
+
+    def pause(self, seconds: float) -> None:
+        self.paused_until = max(self.paused_until, time.monotonic() + seconds)
+
+    def _rested(self, seconds: float) -> float:
+        self.rest = min(seconds, LONGEST_REST)
+        return min(seconds, self.longest_rest)
+
+
+class Limiter:
+    """A gate for each host. Sources that share a host share the strictest of their limits."""
+
+    def __init__(self) -> None:
+        self.gates: dict[str, Gate] = {}
+        self.changed: dict[str, Gate] = {}  # whose health has not been saved
+        self.booking: Booking | None = None
+        self._limits: dict[str, tuple[float, int, float]] = {}  # by source: rate, concurrency, longest rest
+        self._users: dict[str, set[str]] = {}
+
+    def gate(self, host: str, source: str | None = None) -> Gate:
+        gate = self.gates.get(host)
+        if gate is None:
+            gate = self.gates[host] = Gate(host, self._note_change)
+            gate.booking, self._users[host] = self.booking, set()
+        if source is not None and source not in self._users[host]:
+            self._users[host].add(source)
+            self._apply(gate)
+        return gate
+
+    def set_limits(self, limits: dict[str, tuple[float, int, float]]) -> None:
+        self._limits = limits
+        for gate in self.gates.values():
+            self._apply(gate)
+
+    def _apply(self, gate: Gate) -> None:
+        if limits := [self._limits[source] for source in self._users[gate.host] if source in self._limits]:
+            rates, concurrencies, rests = zip(*limits, strict=True)
+            gate.rate, gate.concurrency, gate.longest_rest = min(rates), min(concurrencies), min(rests)
+
+    def _note_change(self, gate: Gate) -> None:
+        self.changed[gate.host] = gate
+
+
+def retry_after(value: str | None, date: str | None, now: float) -> float | None:
+    """RFC 9110 §10.2.3. A date is measured against the server's own clock, if it gave that."""
+    if value is None:
+        return None
+    try:
+        seconds = float(value)
+    except ValueError:
+        try:
+            seconds = parsedate_to_datetime(value).timestamp() - (
+                parsedate_to_datetime(date).timestamp() if date else now
+            )
+        except (ValueError, OverflowError, IndexError):
+            return None
+    return seconds if seconds > 0 else None

@@ -1,0 +1,41 @@
+"""What came back."""
+
+from msgspec import Struct
+from multidict import CIMultiDictProxy
+
+from freshd.model.item import Validators
+
+
+class Reply(Struct, frozen=True):
+    status: int
+    url: str  # after redirects
+    headers: CIMultiDictProxy[str]
+    data: bytes  # as sent, so perhaps compressed
+    asked_at: float
+    conditional: bool
+
+    def header(self, name: str) -> str:
+        """Bytes that are not UTF-8 are replaced, since they could not be stored."""
+        return self.headers.get(name, "").encode(errors="replace").decode()
+
+    @property
+    def age(self) -> float:
+        value = self.header("Age").partition(",")[0].strip()
+        return float(value) if value.isascii() and value.isdigit() and len(value) < 11 else 0.0
+
+    def validators(self, asked: str) -> Validators | None:
+        """Only those that can be sent back exactly as they came."""
+        etag, date = (self.headers.get(name, "") for name in ("ETag", "Last-Modified"))
+        etag, date = (value if value.isprintable() and len(value) <= 1000 else "" for value in (etag, date))
+        return Validators(etag or None, date or None, None if self.url == asked else self.url) if etag or date else None
+
+    @property
+    def is_challenge(self) -> bool:
+        return "cf-mitigated" in self.headers or "x-amzn-waf-action" in self.headers
+
+    @property
+    def problem(self) -> str:
+        """For a reply that is not what was asked for."""
+        if self.is_challenge:
+            return f"HTTP {self.status}: the site sent a challenge"
+        return f"HTTP {self.status}"

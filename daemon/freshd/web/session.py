@@ -1,0 +1,78 @@
+"""An aiohttp session for one source, with the defaults that would mislead a crawler turned off."""
+
+import asyncio
+import ssl
+from contextvars import ContextVar
+from dataclasses import dataclass
+from typing import Any
+
+import aiohttp
+from aiohttp.abc import AbstractResolver
+from aiohttp.connector import Connection
+
+from freshd.model.settings import Access
+from freshd.web.limiter import Gate
+
+_LONGEST_HEADER = 128 * 1024  # real sites send policies of 35 KB
+_MOST_HEADERS = 1000
+
+
+@dataclass(slots=True)
+class Attempt:
+    gate: Gate
+    deadline: asyncio.Timeout
+    sent: int = 0
+
+
+attempt: ContextVar[Attempt] = ContextVar("attempt")
+
+
+class _Gated(aiohttp.TCPConnector):
+    """Holds each request at its host's gate just before it is sent. aiohttp's own unseen retry passes here too."""
+
+    async def connect(self, *args: Any, **kwargs: Any) -> Connection:
+        connection = await super().connect(*args, **kwargs)
+        current = attempt.get()
+        if not current.gate.try_send():
+            loop = asyncio.get_running_loop()
+            left = (current.deadline.when() or 0.0) - loop.time()
+            try:
+                current.deadline.reschedule(None)  # waiting our turn is not the server being slow
+                await current.gate.send()
+            except BaseException:
+                connection.close()
+                raise
+            current.deadline.reschedule(loop.time() + left)
+        current.sent += 1
+        return connection
+
+
+def open_session(access: Access, resolver: AbstractResolver) -> aiohttp.ClientSession:
+    context: ssl.SSLContext | bool = True
+    if access.ca_file:
+        context = ssl.create_default_context()
+        context.load_verify_locations(access.ca_file)
+    options: dict[str, Any] = {"ssl": context, "limit": 0, "ttl_dns_cache": 60}
+    if access.proxy and access.proxy.startswith("socks"):
+        connector, proxy = _socks_connector(access.proxy, options), None
+    else:
+        connector, proxy = _Gated(resolver=None if access.proxy else resolver, **options), access.proxy
+    return aiohttp.ClientSession(
+        connector=connector,
+        proxy=proxy,
+        cookie_jar=aiohttp.CookieJar(unsafe=True, quote_cookie=False),  # "unsafe" admits hosts that are IP addresses
+        timeout=aiohttp.ClientTimeout(total=None, sock_connect=None),
+        auto_decompress=False,
+        max_line_size=_LONGEST_HEADER,
+        max_field_size=_LONGEST_HEADER,
+        max_headers=_MOST_HEADERS,
+    )
+
+
+def _socks_connector(url: str, options: dict[str, Any]) -> aiohttp.TCPConnector:
+    from aiohttp_socks import ProxyConnector
+
+    class GatedSocks(_Gated, ProxyConnector):
+        pass
+
+    return GatedSocks.from_url(url.replace("socks5h://", "socks5://"), **options)
