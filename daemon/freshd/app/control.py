@@ -26,7 +26,7 @@ _TIMEOUT = 3600.0
 
 
 def _stem(database: Database, config: Path) -> Path:
-    if not database.is_server:
+    if not database.is_shared:
         return Path(database.address).resolve()
     directory = Path(os.environ.get("RUNTIME_DIRECTORY") or Path(tempfile.gettempdir()) / f"freshd-{os.getuid()}")
     directory.mkdir(mode=0o700, exist_ok=True)
@@ -62,7 +62,7 @@ async def serving(
             await writer.drain()
         writer.close()
 
-    path = Path(f"{_stem(database, config)}{f'.{os.getpid()}' if database.is_server else ''}.sock")
+    path = Path(f"{_stem(database, config)}{f'.{os.getpid()}' if database.is_shared else ''}.sock")
     listener = socket.socket(socket.AF_UNIX)
     try:
         path.unlink(missing_ok=True)  # left by a daemon that was killed
@@ -82,11 +82,13 @@ async def serving(
 
 def ask(database: Database, config: Path, message: Message) -> list[Message]:
     """The reply of each daemon on this machine: none if none is running."""
-    stem, replies = _stem(database, config), []
-    for path in sorted(stem.parent.glob(f"{stem.name}.*.sock")) if database.is_server else [Path(f"{stem}.sock")]:
-        with suppress(FileNotFoundError, ConnectionRefusedError):
+    stem = _stem(database, config)
+    replies: list[Message] = []
+    for path in sorted(stem.parent.glob(f"{stem.name}.*.sock")) if database.is_shared else [Path(f"{stem}.sock")]:
+        # Once one worker has a new config, the others leave to take it up, and may not answer.
+        with suppress(FileNotFoundError, ConnectionRefusedError, *[FreshdError] * bool(replies)):
             replies.append(_converse(path, message))
-    for reply in replies:
+    for reply in replies[:1]:
         if "error" in reply:
             raise (InputError if reply["bad_input"] else FreshdError)(reply["error"])
     return replies

@@ -18,11 +18,25 @@ from freshd.model.times import format_time
 from freshd.model.version import VERSION
 from freshd.serve import webhooks
 from freshd.serve.readers import Readers
-from freshd.store.sqlite import check_ownership
+from freshd.store.connect import check_usable
+from freshd.store.driver import UnavailableError
 
 log = structlog.get_logger()
 
 _UNHEALTHY_AFTER = 15.0  # seconds without a heartbeat
+
+
+class RejoinError(UnavailableError):
+    """A worker has reloaded a config that the others do not have yet, and puts it in force by joining afresh."""
+
+    def __init__(self, settings: Settings) -> None:
+        super().__init__("joining again with the new config")
+        self.settings = settings
+
+
+async def _rejoin(settings: Settings) -> None:
+    await asyncio.sleep(0.05)  # for the reply to `freshd reload` to leave
+    raise RejoinError(settings)
 
 
 class Daemon:
@@ -41,17 +55,17 @@ class Daemon:
 
     @classmethod
     @asynccontextmanager
-    async def open(cls, settings: Settings) -> AsyncIterator["Daemon"]:
+    async def open(cls, settings: Settings, *, alone: bool = False, insist: bool = False) -> AsyncIterator["Daemon"]:
         async with AsyncExitStack() as stack:
-            if not settings.database.is_server:
-                check_ownership(settings.database)
+            check_usable(settings.database)
+            if not settings.database.is_shared:
                 stack.enter_context(lock.holding(settings.database))
             readers = Readers(settings.database)
-            engine = await stack.enter_async_context(Engine.open(settings))
+            engine = await stack.enter_async_context(Engine.open(settings, alone=alone, insist=insist))
             stack.callback(readers.close)
             daemon = cls(engine, readers)
             await daemon._note_config(None)
-            await webhooks.enrol(engine.books.store, settings.webhooks)
+            await daemon._enrol(settings)
             await stack.enter_async_context(control.serving(settings.database, settings.path, daemon._answer))
             yield daemon
 
@@ -96,11 +110,14 @@ class Daemon:
                 log.error("reload refused; the old config is still running", error=str(error))
                 await self._note_config(str(error))
                 raise
-            await webhooks.enrol(self.engine.books.store, new.webhooks)
-            await self.engine.reload(new)
-            self._start_couriers()
-            self._loaded_at = time.time()
-            await self._note_config(None)
+            if self.engine.can_reload(new):
+                await self._enrol(new)
+                await self.engine.reload(new)
+                self._start_couriers()
+                self._loaded_at = time.time()
+                await self._note_config(None)
+            else:
+                self.engine.spawn(_rejoin(new))
         changes = list(reloading.differences(old, new))
         restart = [f"daemon.{name} needs a restart to change" for name in fixed]
         log.info("reloaded", changes=changes)
@@ -108,7 +125,13 @@ class Daemon:
             log.warning(warning)
         return {"changes": changes, "warnings": [*restart, *new.warnings]}
 
+    async def _enrol(self, settings: Settings) -> None:
+        if self.engine.is_active:
+            await webhooks.enrol(self.engine.books.store, settings.webhooks)
+
     async def _note_config(self, error: str | None) -> None:
+        if not self.engine.is_active:
+            return
         async with self.engine.books.batch() as batch:
             batch.tx.save_notice("config", {"ok": not error, "error": error, "loaded_at": format_time(self._loaded_at)})
         self._readers.forget_status()
@@ -122,7 +145,11 @@ class Daemon:
     def _start_couriers(self) -> None:
         for task in self._couriers:
             task.cancel()
-        self._couriers = [self.engine.spawn(courier.run()) for courier in self._new_couriers()]
+        self._couriers = [self.engine.spawn(self._carry(courier)) for courier in self._new_couriers()]
+
+    async def _carry(self, courier: webhooks.Courier) -> None:
+        await self.engine.leading()
+        await courier.run()
 
     async def _answer(self, message: control.Message) -> control.Message:
         if message["command"] == "refresh":

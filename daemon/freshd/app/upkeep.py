@@ -13,7 +13,7 @@ from freshd.store.writer import Store
 @asynccontextmanager
 async def borrowed(database: Database) -> AsyncIterator[Store]:
     async with AsyncExitStack() as stack:
-        if not database.is_server:
+        if not database.is_shared:
             stack.enter_context(lock.holding(database))
         store = await Store.open(database)
         stack.push_async_callback(store.close)
@@ -27,3 +27,10 @@ async def prune(store: Store, before: float | None, removed: bool) -> dict[str, 
     for source in await store.sources() if removed else ():
         deleted["items"] += await pruning.prune_removed(store, time.time, source.id)
     return deleted
+
+
+async def ask_refresh(database: Database, ids: list[int], accept: bool) -> None:
+    """Workers may be on other machines, so the request goes through the database."""
+    async with borrowed(database) as store, store.transaction(time.time) as (tx, _):
+        for id_ in ids:
+            tx.ask_refresh(id_, accept)

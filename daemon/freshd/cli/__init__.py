@@ -11,7 +11,7 @@ from freshd.model.version import VERSION
 
 _COMMANDS = (
     *("demo", "init", "plan", "run", "reload", "refresh", "status", "explain", "export", "changes", "validate"),
-    *("compare", "simulate", "backup", "prune"),
+    *("compare", "simulate", "backup", "prune", "copy"),
 )
 
 

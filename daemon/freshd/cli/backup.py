@@ -10,11 +10,15 @@ from freshd.model.errors import InputError
 @config_option
 @click.argument("file", type=FILE)
 def command(config: Path, file: Path) -> None:
-    """Write a consistent copy of the database, even while running."""
+    """Write a consistent copy as a SQLite file, even while running."""
+    import asyncio
+
+    from freshd.cli.output import progress
     from freshd.dataset.atomic import replacing
+    from freshd.store.copy import back_up
 
     if file.exists():
         raise InputError(f"{file}: already exists, and was left alone; name a new file")
-    with open_reader(config) as reader, replacing(file) as draft:
-        reader.back_up(draft)
+    with open_reader(config) as reader, replacing(file) as draft, progress() as report:
+        asyncio.run(back_up(reader.database, draft, report))
     click.echo(f"wrote {file}", err=True)

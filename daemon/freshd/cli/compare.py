@@ -14,7 +14,7 @@ from freshd.model.times import format_duration
 @click.option("--wait", type=DURATION, default="10s", show_default=True, help="Between the two rounds.")
 @json_option
 def command(config: Path, source: str | None, sample: int, wait: float, as_json: bool) -> None:
-    """Fetch a sample of a source twice, at its host_rate, and say what each strategy's second round costs and catches."""
+    """Fetch a sample of a source twice, at its host_rate, and say what each strategy costs and catches."""
     import asyncio
     from dataclasses import asdict
 

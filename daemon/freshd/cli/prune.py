@@ -27,7 +27,7 @@ def command(config: Path, age: float | None, removed: bool) -> None:
             return await upkeep.prune(store, before, removed)
 
     message = {"command": "prune", "before": before, "removed": removed}
-    replies = [] if database.is_server else control.ask(database, config, message)
+    replies = [] if database.is_shared else control.ask(database, config, message)
     click.echo(
         "deleted {changes:,} changes and {items:,} items".format(**(replies[0] if replies else asyncio.run(prune())))
     )

@@ -18,7 +18,9 @@ def command(config: Path, source: str | None, accept: bool, urls: tuple[str, ...
     if not urls and not source:
         raise click.UsageError("name at least one URL, or a --source")
 
-    from freshd.app import control, logs, process
+    import asyncio
+
+    from freshd.app import control, logs, process, upkeep
     from freshd.app.daemon import Daemon
     from freshd.cli.watching import report, showing_progress
     from freshd.config.load import load
@@ -26,6 +28,7 @@ def command(config: Path, source: str | None, accept: bool, urls: tuple[str, ...
 
     with open_reader(config) as reader:
         ids, database = choose(reader, urls, source, only_held=accept), reader.database
+        has_workers = bool(reader.workers())
 
     async def fetch(daemon: Daemon) -> bool:
         await daemon.engine.refresh(ids, accept)
@@ -33,9 +36,11 @@ def command(config: Path, source: str | None, accept: bool, urls: tuple[str, ...
             summary = await daemon.engine.run_refreshed()
         return report(summary)
 
-    if control.ask(database, config, {"command": "refresh", "ids": ids, "accept": accept}):
+    if has_workers:
+        asyncio.run(upkeep.ask_refresh(database, ids, accept))
+    if has_workers or control.ask(database, config, {"command": "refresh", "ids": ids, "accept": accept}):
         click.echo(f"the daemon will fetch {len(ids):,} item{'s' * (len(ids) != 1)} now")
         return
     logs.configure()
-    if not process.run(load(config), fetch):
+    if not process.run(load(config), fetch, once=True):
         raise SystemExit(1)

@@ -19,7 +19,7 @@ def command(config: Path) -> None:
         raise mistake or FreshdError(
             f"no daemon is running on {database}; if you have changed daemon.database, it needs a restart"
         )
-    click.echo("reloaded" + (f" {len(replies)} workers" if len(replies) > 1 else ""))
+    click.echo("reloaded")
     for change in replies[0]["changes"]:
         click.echo(f"  {change}")
     for warning in replies[0]["warnings"]:

@@ -31,5 +31,5 @@ def command(config: Path, once: bool, everything: bool, ahead: float | None) -> 
 
     settings = load(config)
     logs.configure()
-    if not process.run(settings, work) and once:
+    if not process.run(settings, work, once=once) and once:
         raise SystemExit(1)

@@ -18,7 +18,7 @@ def command(config: Path, as_json: bool) -> None:
 
     with open_reader(config) as reader:
         found = status(reader)
-        running = bool(found["workers"]) if reader.database.is_server else is_held(reader.database)
+        running = bool(found["workers"]) if reader.database.is_shared else is_held(reader.database)
     if as_json:
         print_json({"running": running, **found})
     else:

@@ -18,7 +18,7 @@ from freshd.model.times import format_duration
 
 def database_at(address: str, config_path: Path) -> Database:
     database = Database(address)
-    return database if database.is_server else Database(str(_beside(config_path, address)))
+    return database if database.is_shared else Database(str(_beside(config_path, address)))
 
 
 def is_loopback(host: str) -> bool:
@@ -49,7 +49,7 @@ class Builder:
         if not sources:
             self._refuse(("sources",), "there are none; add a [sources.NAME] table with urls, url_files or sitemaps")
         database = database_at(daemon.database, self._path)
-        if "://" in daemon.database and not database.is_server:
+        if "://" in daemon.database and not database.is_shared:
             self._refuse(("daemon", "database"), 'write a file\'s path, or a URL that starts with "postgresql://"')
         if self._needs_secrets and daemon.listen and not is_loopback(daemon.listen[0]) and not daemon.api_token:
             self._refuse(("daemon", "api_token"), 'is needed to listen beyond loopback; set it to "${FRESHD_TOKEN}"')

@@ -39,7 +39,7 @@ def find_database(path: Path) -> tuple[Database, InputError | None]:
         return _settings(path, secrets=False).database, None
     except InputError as error:
         database = _salvage_database(path)
-        if database is None or not (database.is_server or Path(database.address).exists()):
+        if database is None or not (database.is_shared or Path(database.address).exists()):
             raise
         return database, None if isinstance(error, UnsetVariableError) or not path.exists() else error
 

@@ -55,6 +55,12 @@ def _stamp(value: Any) -> str | None:
     """A date stays one, since its precision matters. A counter, a version or a whole entry is only compared."""
     if value is None or value == "":
         return None
-    if isinstance(value, str) and len(value) <= MAX_STAMP and value[:4].isdigit() and value[4:5] == "-":
+    if (
+        isinstance(value, str)
+        and len(value) <= MAX_STAMP
+        and value[:4].isdigit()
+        and value[4:5] == "-"
+        and value.isprintable()
+    ):
         return value
     return OPAQUE + digest(dump_json(value).encode(), 8).hex()

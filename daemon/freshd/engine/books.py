@@ -40,6 +40,7 @@ class Books:
         self.clock = clock
         self.sources: dict[int, SourceState] = {}
         self.listeners: list[Callable[[Batch], None]] = []  # called after each commit, before anything else runs
+        self.before_commit: Callable[[Batch], None] = lambda batch: None
         self._configured: Mapping[str, Source] = {}
         self._seen_at = -1
 
@@ -51,12 +52,19 @@ class Books:
             batch = Batch(transaction, self.sources)
             yield batch
             batch.close()
+            self.before_commit(batch)
         self._seen_at = transaction.at
         for id_, state in batch.touched.items():
             news.announce(self.sources.get(id_), state)
             self.sources[id_] = state
         for listener in self.listeners:
             listener(batch)
+
+    async def catch_up(self) -> None:
+        """With what other workers have written."""
+        async with self.store.exclusively():
+            if (last_commit := await self.store.last_commit()) != self._seen_at:
+                await self._catch_up(last_commit)
 
     async def _catch_up(self, last_commit: int) -> None:
         for stored in await self.store.sources(self._seen_at):

@@ -44,7 +44,7 @@ class Dispatcher:
         self._tiers: dict[str, TierQueue] = {}
         self._hosts: dict[int, HostQueue] = {}
         self._loaded: dict[tuple[int, bool], ItemRow] = {}  # a row in a window counts only while it is here
-        self._busy: set[int] = set()
+        self._busy: dict[int, int] = {}  # each one's host
         self._running = 0
         self._crowded_out: dict[HostQueue, None] = {}
 
@@ -68,9 +68,8 @@ class Dispatcher:
         woken = set()
         for id_, name, tier, due, wanted in await self._books.store.lanes(hosts):
             woken.add(host := self._host(id_, name))
-            self._expect(host.lane(tier, False), due, 0)
-            if wanted is not None:
-                self._expect(host.lane(tier, True), wanted, 0)
+            for lane, at in ((host.lane(tier, False), due), (host.lane(tier, True), wanted)):
+                self._forget(lane, lane.rewind(inf if at is None else at))
         for host in woken:
             self._pump(host)
 
@@ -86,7 +85,8 @@ class Dispatcher:
             self._pump(host)
 
     def finished(self, rows: list[ItemRow]) -> None:
-        self._busy.difference_update(row.item.id for row in rows)
+        for row in rows:
+            self._busy.pop(row.item.id, None)
         self._moved(rows)
         self._admit_crowded_out()
 
@@ -94,6 +94,9 @@ class Dispatcher:
     def idle(self) -> bool:
         """In one pass: nothing is left that will be tried."""
         return not self._busy and all(self._given_up(host) for host in self._hosts.values() if self._has_work(host))
+
+    def busy_hosts(self) -> set[int]:
+        return set(self._busy.values())
 
     def left_alone(self) -> dict[str, str]:
         """In one pass: hosts whose work was left for another time, and why."""
@@ -135,7 +138,10 @@ class Dispatcher:
         self._loaded.pop((id_, True), None)
 
     def _expect(self, lane: Lane, at: float, id_: int) -> None:
-        for row in lane.expect(at, id_):
+        self._forget(lane, lane.expect(at, id_))
+
+    def _forget(self, lane: Lane, rows: Iterable[ItemRow]) -> None:
+        for row in rows:
             if self._loaded.get((row.item.id, lane.spare)) is row:
                 del self._loaded[row.item.id, lane.spare]
 
@@ -158,7 +164,7 @@ class Dispatcher:
                 return
             row = lane.window.popleft()
             self._unload(row.item.id)
-            self._busy.add(row.item.id)
+            self._busy[row.item.id] = host.id
             if fetch := self._checker.triage(row):
                 self._launch(host, lane, row, fetch)
 

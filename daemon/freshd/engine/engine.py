@@ -17,6 +17,7 @@ from freshd.engine.clients import Clients
 from freshd.engine.dispatcher import Dispatcher
 from freshd.engine.housekeeping import Housekeeping
 from freshd.engine.keeper import Keeper
+from freshd.engine.membership import Membership, config_fingerprint
 from freshd.engine.parsers import Parsers
 from freshd.engine.reader import PageReader
 from freshd.engine.recorder import Recorder
@@ -56,29 +57,41 @@ class Engine:
         self._reader = PageReader(self.books, self._parsers)
         self._checker = Checker(self.books, self._clients, self._reader, self.recorder)
         self._dispatcher = Dispatcher(self.books, self.web.limiter, self._checker, self.spawn)
-        self.housekeeping = Housekeeping(self.books, self._clients, self.recorder, self._dispatcher, settings)
+        self.housekeeping = Housekeeping(self.books, self._clients, self.recorder, settings)
+        shared = settings.database.is_shared
+        self._membership = Membership(settings, self.books, self._clients, self._dispatcher) if shared else None
+        self._configured = asyncio.Event()
         self._keepers: dict[int, Keeper] = {}
         self._upkeep: asyncio.Task[None] | None = None
         self._reloading = asyncio.Lock()
         self._tasks: set[asyncio.Task[None]] = set()
         self._crash: asyncio.Future[None] = asyncio.get_running_loop().create_future()
         self.recorder.finished = self._dispatcher.finished
-        self.books.listeners += [self._dispatcher.committed, self._wake_keepers]
+        self.books.listeners += [self._dispatcher.committed, self._follow_sources]
 
     @classmethod
     @asynccontextmanager
-    async def open(cls, settings: Settings, clock: Callable[[], float] = time.time) -> AsyncIterator["Engine"]:
+    async def open(
+        cls, settings: Settings, clock: Callable[[], float] = time.time, *, alone: bool = False, insist: bool = False
+    ) -> AsyncIterator["Engine"]:
+        """On a shared database it may ask to be `alone`, or `insist` that its config replace the one in force."""
         async with AsyncExitStack() as stack:
             store = await Store.open(settings.database)
             stack.push_async_callback(store.close)
             engine = cls(settings, store, clock)
             stack.push_async_callback(engine._parsers.close)
             stack.push_async_callback(engine._clients.close)
+            if engine._membership:
+                stack.push_async_callback(engine._membership.leave)
+                await engine._membership.join(insist, alone)
+                engine.spawn(engine._membership.run(engine._configured, engine._follow_sources))
             stack.push_async_callback(engine._stop)
-            await engine._configure(settings)
-            engine._clients.restore(await store.healths())
-            await survey(engine.books, engine._clients)
-            engine.spawn(engine.recorder.run())
+            if engine.is_active:
+                await engine._configure(settings)
+                engine._clients.restore(await store.healths())
+                await survey(engine.books, engine._clients)
+                engine.spawn(engine.recorder.run())
+            engine._configured.set()
             yield engine
 
     def spawn(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
@@ -88,9 +101,24 @@ class Engine:
         task.add_done_callback(self._reap)
         return task
 
+    @property
+    def is_active(self) -> bool:
+        """False for a worker whose config differs from the one in force."""
+        return self._membership is None or self._membership.agrees
+
+    async def leading(self) -> None:
+        """Returns once the work that one worker does at a time is this one's."""
+        if self._membership:
+            await self._membership.leads.wait()
+
+    def can_reload(self, settings: Settings) -> bool:
+        """If not, it must leave the other workers and join them again."""
+        return self._membership is None or config_fingerprint(settings) == config_fingerprint(self.settings)
+
     def start(self) -> None:
-        self._upkeep = self.spawn(self._keep())
-        self.spawn(self.housekeeping.run(self._after_clock_jump))
+        self.spawn(self.housekeeping.beat(self._after_clock_jump))
+        if self.is_active:
+            self._upkeep = self.spawn(self._keep())
 
     async def wait(self) -> None:
         """Until cancelled, or until something fails that no single check is to blame for."""
@@ -115,6 +143,8 @@ class Engine:
         return Summary(self.recorder.totals, failures, self._dispatcher.left_alone(), items, vouched)
 
     async def reload(self, settings: Settings) -> None:
+        if not self.is_active:
+            return
         async with self._reloading:
             await self._stop_keepers()
             try:
@@ -131,7 +161,7 @@ class Engine:
         self.settings = self.housekeeping.settings = settings
         self.web.user_agent = settings.user_agent
         self._clients.configure(self.books.sources.values())
-        self._dispatcher.set_tiers(settings.tiers.values())
+        self._follow_sources()
 
     def _new_keepers(self) -> list[Keeper]:
         self._keepers = {
@@ -143,7 +173,11 @@ class Engine:
         return list(self._keepers.values())
 
     async def _keep(self) -> None:
+        if self._membership:
+            await self._dispatcher.open()
+            await self.leading()
         async with asyncio.TaskGroup() as group:
+            group.create_task(self.housekeeping.tidy())
             for keeper in (keepers := self._new_keepers()):
                 group.create_task(keeper.run())
             # A page fetched before its stamp is known has to be fetched again to hold that stamp.
@@ -171,6 +205,8 @@ class Engine:
 
     async def _drain(self, horizon: float, keepers: list[Keeper]) -> None:
         self._dispatcher.horizon = horizon
+        if self._membership:
+            await self._membership.beat()  # claims the hosts that the inventory has just added
         self.expected = await self.books.store.count_due(horizon)
         await self._dispatcher.open()
         while True:
@@ -181,12 +217,12 @@ class Engine:
                 break
         await self.recorder.flush()
 
-    def _wake_keepers(self, batch: Batch) -> None:
-        for source in batch.touched:
+    def _follow_sources(self, batch: Batch | None = None) -> None:
+        for source in batch.touched if batch else self._keepers:
             if (keeper := self._keepers.get(source)) and keeper.owes:
                 keeper.wake.set()
-        if batch.tx.headcounts:
-            self._dispatcher.set_tiers(self.settings.tiers.values())
+        if batch is None or batch.tx.headcounts:
+            self._dispatcher.set_tiers(self.settings.tiers.values(), self._membership.peers if self._membership else 1)
 
     async def _after_clock_jump(self) -> None:
         """As for a reload: listings are read again, and schedules dated by the old clock are worked out afresh."""

@@ -9,7 +9,6 @@ import structlog
 
 from freshd.engine.books import Books
 from freshd.engine.clients import Clients
-from freshd.engine.dispatcher import Dispatcher
 from freshd.engine.recorder import Recorder
 from freshd.engine.survey import survey
 from freshd.model.settings import Settings
@@ -26,25 +25,17 @@ _SURVEY_SHARE = 0.003  # of the time
 
 
 class Housekeeping:
-    def __init__(
-        self, books: Books, clients: Clients, recorder: Recorder, dispatcher: Dispatcher, settings: Settings
-    ) -> None:
+    def __init__(self, books: Books, clients: Clients, recorder: Recorder, settings: Settings) -> None:
         self.settings = settings
         self.beat_at = time.monotonic()  # when the loop and the database last both answered
         self._books = books
         self._clients = clients
         self._recorder = recorder
-        self._dispatcher = dispatcher
 
-    async def run(self, after_clock_jump: Callable[[], Awaitable[None]]) -> None:
-        async with asyncio.TaskGroup() as group:
-            group.create_task(self._beat(after_clock_jump))
-            group.create_task(self._tidy())
-
-    async def _beat(self, after_clock_jump: Callable[[], Awaitable[None]]) -> None:
+    async def beat(self, after_clock_jump: Callable[[], Awaitable[None]]) -> None:
         offset = self._books.clock() - time.monotonic()
         while True:
-            await self.take_refreshes()
+            await self._books.store.last_commit()
             await asyncio.shield(self._recorder.flush())
             await self._clients.close_retired()
             self.beat_at = time.monotonic()
@@ -55,16 +46,15 @@ class Housekeeping:
                 log.warning(f"the clock jumped {way}", by=format_duration(abs(offset - before)))
                 await after_clock_jump()
 
-    async def _tidy(self) -> None:
-        surveyed = None
+    async def tidy(self) -> None:
+        surveyed, survey_at = None, time.monotonic() + BEAT
         while True:
-            await asyncio.sleep(2 * BEAT)
+            await self.take_refreshes()
             await self.prune()
-            picture = self._picture()
-            if picture != surveyed:
-                began, surveyed = time.monotonic(), picture
+            if (began := time.monotonic()) > survey_at and (picture := self._picture()) != surveyed:
                 await survey(self._books, self._clients)
-                await asyncio.sleep(min((time.monotonic() - began) / _SURVEY_SHARE, HOUR))
+                surveyed, survey_at = picture, began + min((time.monotonic() - began) / _SURVEY_SHARE, HOUR)
+            await asyncio.sleep(2 * BEAT)
 
     def _picture(self) -> object:
         """All that capacity depends on, with counts to one significant figure."""

@@ -38,13 +38,16 @@ class Lane:
 
     def expect(self, at: float, id_: int) -> list[ItemRow]:
         """An item now has this time. If that puts it before rows already loaded, they are dropped, and returned."""
-        dropped = []
         if (at, id_) <= self.after:
-            dropped = list(self.window)
-            at = min(at, self.time_of(dropped[0])) if dropped else at
-            self.window.clear()
-            self.after, self.resets = _START, self.resets + 1
+            return self.rewind(at)
         self.next_at = min(self.next_at, at)
+        return []
+
+    def rewind(self, at: float) -> list[ItemRow]:
+        dropped = list(self.window)
+        self.window.clear()
+        self.after, self.resets = _START, self.resets + 1
+        self.next_at = min(self.next_at, at, self.time_of(dropped[0]) if dropped else inf)
         return dropped
 
 

@@ -79,6 +79,6 @@ def compare(trace: Trace, policy: str, report: Report = lambda *_: None, seed: i
         knob *= min(max(exp(-gap(runs[-1]) - overshoot), 1 / _STEP), _STEP)
     nearest = min(runs, key=lambda score: abs(gap(score)))
     if fresher is None or staler is None:
-        return Comparison(nearest, fresher and fresher.requests / target.requests)
+        return Comparison(nearest, fresher.requests / target.requests if fresher else None)
     share = gap(fresher) / (gap(fresher) - gap(staler))
     return Comparison(nearest, fresher.requests ** (1 - share) * staler.requests**share / target.requests)

@@ -47,7 +47,8 @@ class Visit:
     async def stamps(self, source: Source, most_files: int | None = None) -> dict[str, str | None]:
         """Reads the source's listings, conditionally if they have been read before."""
         stamps: dict[str, str | None] = {}
-        self.failures, visited = {}, []
+        visited: list[str] = []
+        self.failures = {}
 
         async def read(url: str, listing: JsonListing | None) -> Iterable[str]:
             if most_files is not None and len(visited) >= most_files:

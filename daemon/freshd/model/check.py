@@ -14,6 +14,7 @@ class Fetch(Struct, frozen=True):
     signal: Evidence | None = None  # ask NOT_MODIFIED or HEAD first; None is an unconditional GET
     stamp: str | None = None  # as listed before the request: only that one may be held on its reply
     listed_at: float | None = None
+    body: bytes | None = None  # the digest of what was held, which is what "unchanged" refers to
 
 
 class Answer(StrEnum):

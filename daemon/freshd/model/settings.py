@@ -107,11 +107,11 @@ class Database:
     address: str
 
     @property
-    def is_server(self) -> bool:
+    def is_shared(self) -> bool:
         return self.address.startswith(("postgresql://", "postgres://"))
 
     def __repr__(self) -> str:
-        if not self.is_server:
+        if not self.is_shared:
             return self.address
         scheme, _, rest = self.address.partition("://")
         return f"{scheme}://{re.sub(r'password=.*', '', rest).rpartition('@')[2].partition('?')[0]}"

@@ -22,7 +22,7 @@ def decide(item: Item, signals: Signals, now: float, ahead: float = 0.0) -> Fetc
         return None
     file = signals.file_of(item)
     signal = None if reason is Reason.AUDIT else _cheaper_question(item, signals, now)
-    return Fetch(reason, signal, item.stamp if file else None, file.read_at if file else None)
+    return Fetch(reason, signal, item.stamp if file else None, file.read_at if file else None, item.body)
 
 
 def _cheaper_question(item: Item, signals: Signals, now: float) -> Evidence | None:

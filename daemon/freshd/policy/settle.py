@@ -52,11 +52,13 @@ def settle(item: Item, outcome: Outcome, signals: Signals, now: float, luck: flo
 
 
 def _is_overtaken(item: Item, outcome: Outcome, signals: Signals) -> bool:
-    """Whether the config changed under the check, so that its outcome cannot be used."""
+    """Whether the config or the item changed under the check, so that its outcome cannot be used."""
     if item.presence is Presence.REMOVED:
         return True
     if outcome.answer not in (Answer.PAGE, Answer.CONFIRMED):
         return False
+    if outcome.reading is None and outcome.fetch.body != item.body:
+        return True
     return (outcome.reading.recipe if outcome.reading else item.recipe) != signals.source.recipe.fingerprint
 
 

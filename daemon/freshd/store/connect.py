@@ -1,17 +1,40 @@
 """Picks the driver for a database."""
 
+from importlib.util import find_spec
+
+from freshd.model.errors import InputError
 from freshd.model.settings import Database
 from freshd.store.driver import NoDatabaseError, ReadConnection, StoreError, WriteConnection, refuse_newer
 from freshd.store.schema import MIGRATIONS
-from freshd.store.sqlite import SqliteReader, SqliteWriter
+from freshd.store.sqlite import SqliteReader, SqliteWriter, check_ownership
+
+
+def check_usable(database: Database) -> None:
+    """What can be known without touching it."""
+    if not database.is_shared:
+        check_ownership(database)
+    elif find_spec("psycopg") is None:
+        raise InputError(f"{database}: PostgreSQL needs psycopg; install freshd with its `postgres` extra")
 
 
 async def connect_writer(database: Database) -> WriteConnection:
-    return await SqliteWriter.open(database)
+    if not database.is_shared:
+        return await SqliteWriter.open(database)
+    check_usable(database)
+    from freshd.store.postgres import PostgresWriter
+
+    return await PostgresWriter.open(database)
 
 
 def connect_reader(database: Database) -> ReadConnection:
-    connection: ReadConnection = SqliteReader(database)
+    connection: ReadConnection
+    if database.is_shared:
+        check_usable(database)
+        from freshd.store.postgres import PostgresReader
+
+        connection = PostgresReader(database)
+    else:
+        connection = SqliteReader(database)
     try:
         found = connection.format()
         refuse_newer(found, database)

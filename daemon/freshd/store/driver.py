@@ -1,8 +1,7 @@
 """What the shared SQL needs of an engine. Statements use `?` for parameters."""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
-from pathlib import Path
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, Protocol
 
 from freshd.model.errors import FreshdError, InputError
@@ -27,11 +26,21 @@ class NoDatabaseError(FreshdError):
 
 
 class WriteConnection(Protocol):
+    now: str  # SQL for the time by the database's clock
     types: Mapping[str, str]  # for the schema's placeholders
 
     async def query(self, sql: str, params: Params = ()) -> Rows: ...
     async def run(self, statements: Iterable[tuple[str, Sequence[Params]]]) -> None:
         """Runs each statement once for each of its rows."""
+
+    async def insert(self, table: str, rows: Sequence[Params]) -> None:
+        """The quickest way to add many. `table` may be followed by a list of its columns."""
+
+    async def limit_freezing(self, seconds: float) -> None:
+        """If this process freezes inside a transaction, others get the lock after so long."""
+
+    def sever(self) -> None:
+        """Makes whatever is waiting on a server fail now."""
 
     async def begin(self) -> None:
         """Starts a transaction that no other writer can overlap."""
@@ -50,7 +59,9 @@ class ReadConnection(Protocol):
 
     def query(self, sql: str, params: Params = ()) -> Rows: ...
     def format(self) -> int: ...
-    def back_up(self, target: Path) -> None: ...
+    def dump(self, tables: Iterable[str], size: int) -> Iterator[tuple[str, Rows]]:
+        """Every row of each table, from one snapshot."""
+
     def close(self) -> None: ...
 
 

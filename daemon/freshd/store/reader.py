@@ -5,7 +5,6 @@ A consistent view comes from history instead: every query about values names the
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any, NamedTuple, Self
 
 import msgspec
@@ -63,9 +62,6 @@ class Reader:
 
     def close(self) -> None:
         self._connection.close()
-
-    def back_up(self, target: Path) -> None:
-        self._connection.back_up(target)
 
     def head(self) -> Head:
         return Head(*self._query("SELECT at, cursor, history_from, pruned_to FROM head", ())[0])
@@ -188,8 +184,9 @@ class Reader:
 
     def workers(self) -> list[dict[str, Any]]:
         found = self._query(
-            "SELECT name, state, (SELECT count(*) FROM leases WHERE worker = workers.name AND name LIKE ?) "
+            "SELECT name, config, (SELECT count(*) FROM leases WHERE worker = workers.name AND name != 'upkeep') "
             f"FROM workers WHERE expires_at > {self._connection.now} ORDER BY name",
-            ["host:%"],
+            (),
         )
-        return [{"name": name, "hosts": hosts, **msgspec.json.decode(state)} for name, state, hosts in found]
+        in_force = self.notices().get("workers") if found else None
+        return [{"name": name, "hosts": hosts, "agrees": config == in_force} for name, config, hosts in found]

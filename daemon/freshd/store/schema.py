@@ -6,7 +6,7 @@ the structure named beside it.
 """
 
 _FORMAT_1 = """
--- One row. Every write transaction locks it first, so commit times and cursors are in commit order.
+-- One row. Write transactions never overlap, so the commit times and cursors taken from it are in commit order.
 CREATE TABLE head (
     at {int} NOT NULL,
     cursor {int} NOT NULL,
@@ -15,7 +15,7 @@ CREATE TABLE head (
 );
 INSERT INTO head VALUES (0, 0, 0, 0);
 
--- Small facts that are replaced whole, as JSON: the last reload, the last census, each webhook's place in the feed.
+-- Small facts that are replaced whole, as JSON: the last reload, each webhook's place in the feed.
 CREATE TABLE notices (name TEXT PRIMARY KEY, value TEXT NOT NULL);
 
 CREATE TABLE sources (
@@ -126,13 +126,13 @@ CREATE TABLE tallies (
     PRIMARY KEY (source, since, name)
 ) {clustered};
 
--- Refreshes asked for while no daemon could be reached.
+-- Refreshes asked of workers, which a command may have no other way to reach.
 CREATE TABLE refreshes (item {id}, accept {int} NOT NULL);
 
 -- Several workers only. Times here are by the database's clock.
-CREATE TABLE workers (name TEXT PRIMARY KEY, expires_at {real} NOT NULL, state TEXT NOT NULL);
+CREATE TABLE workers (name TEXT PRIMARY KEY, expires_at {real} NOT NULL, config TEXT NOT NULL);
 -- Who holds each host, and each duty that one worker does at a time. A worker's name is new each time that it joins.
-CREATE TABLE leases (name TEXT PRIMARY KEY, worker TEXT NOT NULL);
+CREATE TABLE leases (name TEXT PRIMARY KEY, worker TEXT NOT NULL REFERENCES workers ON DELETE CASCADE);
 CREATE INDEX leases_by_worker ON leases (worker);
 -- When each host may next be sent a request, by anyone.
 CREATE TABLE turns (host TEXT PRIMARY KEY, free_at {real} NOT NULL);

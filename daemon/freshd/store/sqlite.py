@@ -8,12 +8,22 @@ from typing import TYPE_CHECKING
 
 from freshd.model.errors import InputError
 from freshd.model.settings import Database
-from freshd.store.driver import NoDatabaseError, Params, Rows, StoreError, UnavailableError, foreign, refuse_newer
+from freshd.store.driver import (
+    NoDatabaseError,
+    Params,
+    Rows,
+    StoreError,
+    UnavailableError,
+    foreign,
+    marks,
+    refuse_newer,
+)
 
 if TYPE_CHECKING:
     import aiosqlite
 
 APPLICATION_ID = 0x66727368  # "frsh"
+_NOW = "CAST(strftime('%s') AS REAL)"
 _PATIENCE = 2.0  # seconds to wait for a lock before reporting it
 _PRAGMAS = (
     "journal_mode = WAL",
@@ -71,6 +81,7 @@ def check_ownership(database: Database) -> bool:
 
 
 class SqliteWriter:
+    now = _NOW
     types: Mapping[str, str] = {
         "id": "INTEGER PRIMARY KEY",
         "int": "INTEGER",
@@ -112,6 +123,15 @@ class SqliteWriter:
                 elif rows:
                     await self._connection.executemany(sql, rows)
 
+    async def insert(self, table: str, rows: Sequence[Params]) -> None:
+        await self.run([(f"INSERT INTO {table} VALUES ({marks(rows[0])})", rows)])
+
+    async def limit_freezing(self, seconds: float) -> None:
+        """There are no other writers to make way for."""
+
+    def sever(self) -> None:
+        """There is no server."""
+
     async def begin(self) -> None:
         await self.query("BEGIN IMMEDIATE")
 
@@ -141,7 +161,7 @@ class SqliteWriter:
 
 
 class SqliteReader:
-    now = "CAST(strftime('%s') AS REAL)"
+    now = _NOW
 
     def __init__(self, database: Database) -> None:
         if not check_ownership(database):
@@ -162,5 +182,10 @@ class SqliteReader:
     def close(self) -> None:
         self._connection.close()
 
-    def back_up(self, target: Path) -> None:
-        self.query("VACUUM INTO ?", [str(target)])
+    def dump(self, tables: Iterable[str], size: int) -> Iterator[tuple[str, Rows]]:
+        with _explained(self._database):
+            self._connection.execute("BEGIN")
+            for table in tables:
+                cursor = self._connection.execute(f"SELECT * FROM {table}")
+                while rows := cursor.fetchmany(size):
+                    yield table, rows

@@ -75,7 +75,7 @@ class Transaction:
             for id_, (item, name) in enumerate(zip(items, names, strict=True), first)
         ]
         columns = "id, source, key, host, url, added_at, tier, due, file, stamp"
-        await self._connection.run([(f"INSERT INTO items ({columns}) VALUES (?,?,?,?,?,?,?,?,?,?)", rows)])
+        await self._connection.insert(f"items ({columns})", rows)
         for (name, tier), n in Counter(zip(names, (item.tier for item in items), strict=True)).items():
             self.new_lanes.add((hosts[name], name, tier))
             self.headcounts[source].update({(tier, "items"): n, (tier, "pending"): n})
@@ -134,6 +134,10 @@ class Transaction:
                     "ON CONFLICT (source, since, name) DO UPDATE SET n = tallies.n + excluded.n",
                     (source, since, name, n),
                 )
+
+    def stir_hosts(self, ids: Iterable[int]) -> None:
+        for id_ in ids:
+            self.later("UPDATE hosts SET stirred_at = ? WHERE id = ?", (self.at, id_))
 
     def bring_forward(self, ahead: float) -> None:
         """Makes due now what would be within `ahead`. `decide` still has the last word on each."""

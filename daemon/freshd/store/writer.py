@@ -2,7 +2,7 @@
 
 import asyncio
 from collections import defaultdict
-from collections.abc import AsyncIterator, Callable, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import asynccontextmanager
 from typing import Any, NamedTuple
 
@@ -44,7 +44,8 @@ class Store:
         self.database = database
         self.items = Items(self.query)
         self.patient = True  # whether to wait out another program's lock
-        self._connection = connection
+        self.connection = connection
+        self.fence: Callable[[], Awaitable[None]] | None = None  # raises if this process may no longer write
         self._lock = asyncio.Lock()
         self._holder: asyncio.Task[Any] | None = None
 
@@ -59,42 +60,54 @@ class Store:
         return cls(database, connection)
 
     async def close(self) -> None:
-        await self._connection.close()
+        await self.connection.close()
 
     async def query(self, sql: str, params: Params = ()) -> Rows:
         """Never sees another task's transaction half done."""
         if self._holder is asyncio.current_task():
-            return await self._connection.query(sql, params)
+            return await self.connection.query(sql, params)
         async with self._lock:
-            return await self._connection.query(sql, params)
+            return await self.connection.query(sql, params)
 
     @asynccontextmanager
     async def transaction(self, clock: Callable[[], float]) -> AsyncIterator[tuple[Transaction, int]]:
         """Yields it with the time of the commit before it."""
-        async with self._lock:
-            self._holder = asyncio.current_task()
+        async with self.exclusively():
             try:
                 await self._begin()
-                ((last, cursor),) = await self._connection.query("SELECT at, cursor FROM head")
+                if self.fence:
+                    await self.fence()
+                ((last, cursor),) = await self.connection.query("SELECT at, cursor FROM head")
                 now = clock()
                 at = max(int(now * 1000) + 1, last + 1)
                 # What it dates is dated with its commit time, unless the clock has been set back.
-                transaction = Transaction(self._connection, at / 1000 if at / 1000 - now < 1 else now, at, cursor)
+                transaction = Transaction(self.connection, at / 1000 if at / 1000 - now < 1 else now, at, cursor)
                 yield transaction, last
                 await transaction.flush()
-                await self._connection.commit()
+                await self.connection.commit()
             except BaseException:
-                await self._connection.rollback()
+                await self.connection.rollback()
                 raise
+
+    @asynccontextmanager
+    async def exclusively(self) -> AsyncIterator[None]:
+        """No other task of this process uses the connection meanwhile."""
+        async with self._lock:
+            self._holder = asyncio.current_task()
+            try:
+                yield
             finally:
                 self._holder = None
+
+    async def last_commit(self) -> int:
+        return int((await self.query("SELECT at FROM head"))[0][0])
 
     async def _begin(self) -> None:
         for attempt in range(1, _LOCK_ATTEMPTS + 1):
             try:
-                return await self._connection.begin()
+                return await self.connection.begin()
             except UnavailableError as error:
-                if attempt == _LOCK_ATTEMPTS or not self.patient or self.database.is_server:
+                if attempt == _LOCK_ATTEMPTS or not self.patient or self.database.is_shared:
                     raise
                 if attempt == 1:
                     log.warning("waiting for the database", error=str(error))

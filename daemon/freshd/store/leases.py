@@ -1,0 +1,143 @@
+"""How workers that share a database divide its work. It has a connection of its own, so that writes do not delay it."""
+
+import asyncio
+from collections.abc import AsyncIterator, Collection
+from contextlib import asynccontextmanager
+from typing import NamedTuple
+
+from freshd.model.settings import Database
+from freshd.store.connect import connect_writer
+from freshd.store.driver import Params, Rows, UnavailableError, WriteConnection, marks
+from freshd.store.rows import to_json
+
+UPKEEP = "upkeep"  # the one duty: inventories, listings, passes, pruning and webhooks
+_HOST = "host:"
+
+
+class LeaseLostError(UnavailableError):
+    def __init__(self) -> None:
+        super().__init__("this worker's lease ran out, so its hosts belong to others now")
+
+
+class Roll(NamedTuple):
+    """The state of the group at one heartbeat."""
+
+    workers: list[tuple[str, str]]  # each live one's name, and its config's fingerprint
+    config: str | None  # the fingerprint that the database is being run by
+    hosts: int
+    leased: int
+    has_dead: bool
+    upkeep_taken: bool
+    at: int  # the last commit
+
+
+class Leases:
+    def __init__(self, connection: WriteConnection, worker: str, lease: float) -> None:
+        self.worker = worker
+        self.connection = connection
+        self._lease = lease
+        self._lock = asyncio.Lock()
+        self._now = connection.now
+        # The fence: true while this worker may write.
+        self.alive = (f"SELECT 1 FROM workers WHERE name = ? AND expires_at > {self._now}", (worker,))
+
+    @classmethod
+    async def open(cls, database: Database, worker: str, lease: float) -> "Leases":
+        connection = await connect_writer(database)
+        await connection.limit_freezing(lease / 3)
+        await connection.query("SET synchronous_commit = off")  # nothing here outlives the server
+        return cls(connection, worker, lease)
+
+    async def _query(self, sql: str, params: Params = ()) -> Rows:
+        async with self._lock:
+            return await self.connection.query(sql, params)
+
+    @asynccontextmanager
+    async def _excluding_writers(self) -> AsyncIterator[WriteConnection]:
+        """A lease changes hands under the write lock, so its last holder's writes come wholly before or not at all."""
+        async with self._lock:
+            try:
+                await self.connection.begin()
+                yield self.connection
+                await self.connection.commit()
+            except BaseException:
+                await self.connection.rollback()
+                raise
+
+    async def join(self, config: str, insist: bool, alone: bool) -> bool | None:
+        """Whether its config is the one in force: it becomes so if it `insist`s, or if no live worker runs another.
+
+        None if it wants to be `alone` and is not.
+        """
+        async with self._excluding_writers() as db:
+            live = await db.query(f"SELECT config FROM workers WHERE expires_at > {self._now}")
+            if alone and live:
+                return None
+            in_force = await db.query("SELECT value FROM notices WHERE name = 'workers'")
+            value = to_json(config)
+            agrees = insist or in_force in ([], [(value,)]) or in_force[0] not in [(to_json(it),) for (it,) in live]
+            if agrees:
+                upsert = (
+                    "INSERT INTO notices VALUES ('workers', ?) ON CONFLICT (name) DO UPDATE SET value = excluded.value"
+                )
+                await db.query(upsert, [value])
+            await db.query(f"INSERT INTO workers VALUES (?, {self._now} + ?, ?)", (self.worker, self._lease, config))
+            return agrees
+
+    async def leave(self) -> None:
+        await self._query("DELETE FROM workers WHERE name = ?", [self.worker])
+
+    async def renew(self) -> Roll:
+        renewed = await self._query(
+            f"UPDATE workers SET expires_at = {self._now} + ? WHERE name = ? AND expires_at > {self._now} RETURNING 1",
+            (self._lease, self.worker),
+        )
+        if not renewed:
+            raise LeaseLostError
+        workers = await self._query(f"SELECT name, config FROM workers WHERE expires_at > {self._now} ORDER BY name")
+        ((config, *rest),) = await self._query(
+            "SELECT (SELECT value FROM notices WHERE name = 'workers'), (SELECT count(*) FROM hosts), "
+            "(SELECT count(*) FROM leases WHERE name != ?), "
+            f"EXISTS (SELECT 1 FROM workers WHERE expires_at <= {self._now}), "
+            "EXISTS (SELECT 1 FROM leases WHERE name = ?), at FROM head",
+            (UPKEEP, UPKEEP),
+        )
+        return Roll(workers, config and config.strip('"'), *rest)
+
+    async def bury_dead(self) -> None:
+        """Their leases go with them."""
+        async with self._excluding_writers() as db:
+            await db.query(f"DELETE FROM workers WHERE expires_at <= {self._now}")
+
+    async def claim_upkeep(self) -> bool:
+        claim = "INSERT INTO leases SELECT ?, name FROM workers WHERE name = ? ON CONFLICT DO NOTHING RETURNING 1"
+        return bool(await self._query(claim, (UPKEEP, self.worker)))
+
+    async def claim_hosts(self, most: int) -> dict[str, int]:
+        """Their ids, by name."""
+        rows = await self._query(
+            "WITH claimed AS (INSERT INTO leases SELECT ? || hosts.name, workers.name FROM hosts, workers "
+            "WHERE workers.name = ? AND NOT EXISTS (SELECT 1 FROM leases WHERE leases.name = ? || hosts.name) "
+            "ORDER BY hosts.id LIMIT ? ON CONFLICT DO NOTHING RETURNING name) "
+            "SELECT hosts.name, hosts.id FROM claimed JOIN hosts ON hosts.name = substr(claimed.name, ?)",
+            (_HOST, self.worker, _HOST, most, len(_HOST) + 1),
+        )
+        return dict(rows)
+
+    async def release_hosts(self, hosts: Collection[str]) -> None:
+        names = [_HOST + host for host in hosts]
+        await self._query(f"DELETE FROM leases WHERE worker = ? AND name IN ({marks(names)})", [self.worker, *names])
+
+    async def stirred(self, since: int) -> dict[str, int]:
+        return dict(await self._query("SELECT name, id FROM hosts WHERE stirred_at > ?", [since]))
+
+    async def book(self, host: str, seconds: float) -> float:
+        """Takes the host's next free span of time, whoever holds it, and says how long until that starts."""
+        rows = await self._query(
+            f"INSERT INTO turns SELECT ?, {self._now} + ? WHERE EXISTS ({self.alive[0]}) ON CONFLICT (host) "
+            f"DO UPDATE SET free_at = greatest(turns.free_at, {self._now}) + ? RETURNING free_at - {self._now}",
+            (host, seconds, self.worker, seconds),
+        )
+        if not rows:
+            raise LeaseLostError
+        return max(float(rows[0][0]) - seconds, 0.0)
