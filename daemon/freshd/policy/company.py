@@ -15,7 +15,7 @@ from freshd.policy.rates import Pace
 from freshd.policy.schedule import planned
 from freshd.policy.signals import Signals
 
-# Chosen by replaying real histories: see docs/scheduling.md.
+# Chosen by replaying real histories: see docs/performance.md.
 REACH = 32  # items on each side
 _NEAR = 8.0  # the chance falls with the square root of the distance, and is the measured one at this distance
 _BOLDNESS = 2.0  # a neighbour's check also finds the next neighbours

@@ -14,7 +14,7 @@ from freshd.model.item import FieldState
 from freshd.model.tiers import Tier
 from freshd.policy.signals import Signals
 
-# Chosen by replaying real histories: see docs/scheduling.md.
+# Chosen by replaying real histories: see docs/performance.md.
 _POOL_WEIGHT = 0.35  # the source's mean counts as this many changes,
 _SLOW_WEIGHT = 0.7  # and so does the slow estimate, in the quick one
 _SLOW_MEMORY = 200 / log(2)  # typical intervals
