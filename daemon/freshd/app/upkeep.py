@@ -1,6 +1,7 @@
 """Writes that a command asks for, made by the daemon if it is running and otherwise by the command itself."""
 
 import time
+from collections import Counter
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
 
@@ -21,11 +22,11 @@ async def borrowed(database: Database) -> AsyncIterator[Store]:
 
 
 async def prune(store: Store, before: float | None, removed: bool) -> dict[str, int]:
-    deleted = {"changes": 0, "items": 0}
+    deleted = Counter(changes=0, items=0)
     if before is not None:
         deleted["changes"] = await pruning.prune_changes(store, time.time, before)
     for source in await store.sources() if removed else ():
-        deleted["items"] += await pruning.prune_removed(store, time.time, source.id)
+        deleted.update(await pruning.prune_removed(store, time.time, source.id))
     return deleted
 
 

@@ -28,6 +28,8 @@ def command(config: Path, after: int | None, as_json: bool, diff: bool, follow: 
     from freshd.dataset.formats import json_line
 
     with open_reader(config) as reader, suppress(KeyboardInterrupt):
+        if (after or 0) > (end := reader.head().cursor):
+            click.echo(f"warning: the feed ends at cursor {end}; has the database been restored or replaced?", err=True)
         while True:
             for change in changes(reader, after):
                 if as_json:

@@ -22,7 +22,7 @@ def command(config: Path, source: str | None, sample: int, wait: float, as_json:
     from freshd.config.load import load
     from freshd.lab.compare import compare
 
-    settings = load(config)
+    settings = load(config, secrets=False)
     if source is None and len(settings.sources) > 1:
         raise InputError(f"say which source, with --source: {', '.join(settings.sources)}")
     if source is not None and source not in settings.sources:

@@ -1,7 +1,10 @@
+import gzip
 import sys
 import time
+from contextlib import nullcontext
 from math import floor
 from pathlib import Path
+from typing import BinaryIO, cast
 
 import click
 
@@ -49,7 +52,8 @@ def command(
     from freshd.dataset.view import Selection, View
 
     moments = _moments(as_of, start, end, every)
-    kind = kind or (output.suffix[1:].lower() if output and output.suffix[1:].lower() in WRITERS else "jsonl")
+    name = output.name.lower() if output else ""
+    kind = kind or next((it for it in WRITERS if name.removesuffix(".gz").endswith(f".{it}")), "jsonl")
     if kind == "parquet" and not output and sys.stdout.isatty():
         raise click.UsageError("Parquet is not for a terminal; add --output FILE")
     with open_reader(config) as reader:
@@ -58,8 +62,12 @@ def command(
         views = [View(reader, moment) for moment in moments]
         table = Table(views, Selection(source, field, allow_stale=allow_stale), wide=wide, series=start is not None)
         if output:
-            with replacing(output) as draft, draft.open("wb") as file:
-                count = WRITERS[kind](table, file)
+            with (
+                replacing(output) as draft,
+                draft.open("wb") as file,
+                gzip.GzipFile("", "wb", 6, file) if name.endswith(".gz") else nullcontext(file) as stream,
+            ):
+                count = WRITERS[kind](table, cast(BinaryIO, stream))
         else:
             count = WRITERS[kind](table, sys.stdout.buffer)
             sys.stdout.buffer.flush()

@@ -31,6 +31,13 @@ def _parse_share(text: str) -> float:
     return float(number) / 100
 
 
+def _one(context: click.Context, option: click.Parameter, values: tuple[str, ...]) -> str | None:
+    """click would quietly keep the last, and a gate would then pass what it never looked at."""
+    if len(set(values)) > 1:
+        raise click.BadParameter("give it once; for several, run the command for each, or leave it out for all")
+    return values[0] if values else None
+
+
 DURATION = _Parsed("duration", parse_duration)
 TIME = _Parsed("time", parse_time)
 SHARE = _Parsed("percentage", _parse_share)
@@ -45,8 +52,8 @@ config_option = click.option(
     help="The config file. Default: $FRESHD_CONFIG, else ./config.toml.",
 )
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
-source_option = click.option("--source", metavar="NAME", help="Only this source.")
-field_option = click.option("--field", metavar="NAME", help="Only this field.")
+source_option = click.option("--source", metavar="NAME", multiple=True, callback=_one, help="Only this source.")
+field_option = click.option("--field", metavar="NAME", multiple=True, callback=_one, help="Only this field.")
 
 
 def open_reader(config: Path) -> "Reader":

@@ -73,12 +73,15 @@ def _source(source: dict[str, Any]) -> None:
     say(
         f"\n{source['name']}: {source['items']:,} items{counts.replace('forbidden', 'forbidden by robots.txt')}", "bold"
     )
-    saved, changed = source["saved"], source["checks"]["changed"]
-    say(f"  spent: {source['requests']:,} requests and {size(source['bytes'])}, which found {changed:,} changed pages")
+    saved, pages = source["saved"], source["checks"]["changed"]
+    changed = f"{pages:,} changed page{'s' * (pages != 1)}"
+    say(f"  spent: {source['requests']:,} requests and {size(source['bytes'])}, which found {changed}")
     say(f"  saved: {saved['listing']:,} requests by listings, and {saved['validators']:,} bodies by validators")
     say(f"  ignored: {saved['noise']:,} pages that differed only in noise")
     for signal in source["signals"]:
         say(f"  {signal['signal']}: {signal['summary']}", "yellow" if "revoked" in signal["summary"] else "")
+    for example in source["failing_examples"]:
+        say("  {url}: {error}".format(**example), "red")
     if source["listing_lag_seconds"]:
         say(f"  the listing runs up to {format_duration(source['listing_lag_seconds'])} late; ages allow for that")
     if saving := source["demotion_would_save"]:

@@ -32,6 +32,8 @@ def command(config: Path, source: str | None, field: str | None, tolerate: float
         if unnamed := report.failing - len(report.offenders):
             click.echo(f"… and {unnamed:,} more")
         verdict = f"{report.failing:,} of {report.blocking:,} blocking values are unfit"
+        if not report.blocking:
+            verdict = "no value is in a tier that blocks"
         if not report.observed:
             verdict = "there is no data yet; start `freshd run` first"
         warning = f"; {report.warnings:,} others are stale or pending, in tiers that only warn" * bool(report.warnings)

@@ -5,6 +5,7 @@ from contextlib import suppress
 from ipaddress import ip_address
 from pathlib import Path
 
+from freshd.config.environment import Expansion
 from freshd.config.mistakes import Key, Mistake, refusal
 from freshd.config.schema import ConfigFile, FieldTable, SourceTable, TierTable, check_certificates
 from freshd.content.numbers import Spelling
@@ -32,9 +33,9 @@ def _beside(config_path: Path, name: str) -> Path:
 
 
 class Builder:
-    def __init__(self, path: Path, query_secrets: dict[str, dict[str, str]], needs_secrets: bool) -> None:
+    def __init__(self, path: Path, expansion: Expansion, needs_secrets: bool) -> None:
         self._path = path
-        self._query_secrets = query_secrets
+        self._expansion = expansion
         self._needs_secrets = needs_secrets
         self._mistakes: list[Mistake] = []
         self._warnings: list[Mistake] = []
@@ -143,7 +144,8 @@ class Builder:
             ca_file=ca_file,
             headers=tuple(table.headers.items()),
             proxy=table.proxy,
-            secrets=tuple(self._query_secrets.get(name, {}).items()),
+            secrets=tuple(self._expansion.in_queries.get(name, {}).items()),
+            unset=tuple(f"{self._path}: {it}" for it in self._expansion.left_out if it.key[:2] == ("sources", name)),
         )
 
     def _field(self, key: Key, table: FieldTable, source_tier: str) -> Field:

@@ -18,6 +18,7 @@ class Expansion:
         self._environ = environ
         self._needs_secrets = secrets
         self.unset: list[Mistake] = []
+        self.left_out: list[Mistake] = []  # unset too, but not needed unless a request is made
         self.in_queries: dict[str, dict[str, str]] = {}  # by source, the value of each placeholder
 
     def apply(self, value: Any, key: Key = ()) -> Any:
@@ -37,9 +38,15 @@ class Expansion:
     def _keeps(self, key: Key, value: Any) -> bool:
         if self._needs_secrets or key[-1] not in _ONLY_FOR_REQUESTS or len(key) > 3:
             return True
-        return all(name in self._environ for name in _VARIABLE.findall(str(value)))
+        unset = [name for name in _VARIABLE.findall(str(value)) if name not in self._environ]
+        self.left_out += [_unset(key, name) for name in unset]
+        return not unset
 
     def _value(self, name: str, key: Key, required: bool) -> str:
-        if name not in self._environ and required:
-            self.unset.append(Mistake(key, f"${{{name}}} is not set; export {name} in freshd's environment"))
+        if name not in self._environ:
+            (self.unset if required else self.left_out).append(_unset(key, name))
         return self._environ.get(name, "")
+
+
+def _unset(key: Key, name: str) -> Mistake:
+    return Mistake(key, f"${{{name}}} is not set; export {name} in freshd's environment")

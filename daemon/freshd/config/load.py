@@ -26,7 +26,7 @@ class UnsetVariableError(InputError):
 
 
 def load(path: Path, *, secrets: bool = True) -> Settings:
-    """`secrets` is false for commands that send no requests, and so need no credentials."""
+    """`secrets` is false for commands that can do without some of the credentials, or all."""
     settings = _settings(path, secrets)
     if mistakes := check_url_files(settings):
         raise refusal(path, mistakes)
@@ -73,7 +73,7 @@ def _settings(path: Path, secrets: bool) -> Settings:
         file = ConfigFile.model_validate(expanded)
     except ValidationError as error:
         raise refusal(path, explain(error)) from None
-    return Builder(path, expansion.in_queries, secrets).settings(file)
+    return Builder(path, expansion, secrets).settings(file)
 
 
 def _overrides() -> dict[str, Any]:

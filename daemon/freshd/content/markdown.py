@@ -14,7 +14,7 @@ _BREAK = "\0"
 _PERMALINKS = {"¶", "#", "§", "🔗"}
 _LANGUAGE = re.compile(r"\b(?:language|lang|highlight)-(?!default|none)([\w+#-]+)")
 # A page's text stays text: what would open emphasis, code, a link or a tag, and what would start a block.
-_ACTIVE = re.compile(r"[\\`*]|(?<!\w)_|_(?!\w)|\](?=\()|<(?=[A-Za-z/!])")
+_ACTIVE = re.compile(r"[\\`*]|(?<![^\W_])_|_(?![^\W_])|\](?=\()|<(?=[A-Za-z/!])")
 _BLOCK_START = re.compile(r"^(?=#{1,6} |[-+>] |-{3}|={3}|~{3})", re.M)
 
 

@@ -4,14 +4,13 @@ from collections import Counter
 from collections.abc import Iterable
 from typing import Any
 
-from freshd.content.diff import plain_diff
 from freshd.dataset.census import Ages, census
-from freshd.dataset.feed import change_of
+from freshd.dataset.problems import failing_examples, problems
 from freshd.dataset.trust import describe, signal_name
 from freshd.dataset.view import View
 from freshd.model.check import Result
 from freshd.model.item import Evidence
-from freshd.model.ledger import ListingFile
+from freshd.model.ledger import Ledger, ListingFile
 from freshd.model.times import format_time
 from freshd.store.reader import Reader
 from freshd.store.rows import Headcount, SourceRecord
@@ -36,7 +35,9 @@ def status(reader: Reader) -> Json:
                 {"name": name, "tiers": _tiers(ages.values())}
                 | _counts(headcounts[id_], tallies[id_, 0])
                 | _signals(record, own_files)
-                | _learning(reader, id_, record)
+                | _learning(record.ledger)
+                | {"failing_examples": list(failing_examples(reader, id_, record))}
+                | {"problems": list(problems(view, id_, record))}
             )
     worst = sorted(healths.items(), key=lambda entry: (-entry[1].failures, -entry[1].slowdown))[:_MOST_LISTED]
     return {
@@ -123,18 +124,9 @@ def _signals(record: SourceRecord, files: list[ListingFile]) -> Json:
     }
 
 
-def _learning(reader: Reader, source: int, record: SourceRecord) -> Json:
-    ledger, notes = record.ledger, [*record.problems, *record.capacity]
-    if record.outage:
-        notes.append("much of it is missing or suspect, so nothing is released; see `freshd refresh --accept`")
-    for field, url in ledger.noisy.items():
-        items = [row.item.id for row in reader.find(url) if row.source == source]
-        recent = [change_of(row) for item in items for row in reader.changes_of(item, 20)]
-        if last := next((change for change in recent if change.field == field), None):
-            notes.append(f"{field} is noisy, as on {url}: {plain_diff(last.old, last.new)[:200]}; `drop` what differs")
+def _learning(ledger: Ledger) -> Json:
     return {
         "requests_per_day": None if ledger.requests_per_day is None else round(ledger.requests_per_day),
         "demotion_would_save": ledger.saving
         and {"slowest": ledger.saving.slowest, "requests_per_day": round(ledger.saving.requests_per_day)},
-        "problems": notes,
     }

@@ -96,7 +96,7 @@ class Checker:
         if reply.status not in (200, 203) or reply.is_challenge:
             raise FetchError(reply.problem)
         outcome = await self._page(row, fetch, reply)
-        if needs_second_question(item, outcome):
+        if needs_second_question(item, outcome, self._books.sources[row.source].signals):
             outcome = replace(outcome, denied=await _denies_change(client, item))
         return outcome
 

@@ -13,6 +13,7 @@ from typing import Any
 from freshd.engine.batch import Batch
 from freshd.engine.books import Books
 from freshd.engine.check import Checker
+from freshd.engine.housekeeping import CLOCK_JUMP
 from freshd.engine.queues import HostQueue, Lane, TierQueue
 from freshd.model.check import Fetch
 from freshd.model.item import Reason
@@ -20,13 +21,16 @@ from freshd.model.tiers import Tier
 from freshd.model.urls import host_of
 from freshd.policy import order
 from freshd.store.rows import ItemRow
-from freshd.web.limiter import Limiter
+from freshd.web.limiter import LONGEST_WAIT, Limiter
 
 _MOST_RUNNING = 256  # checks; each has a socket and a body
 _MOST_BUSY = 2000  # and those that wait for a commit
 _WINDOW = (8, 500)  # two seconds of the host's rate, within these bounds
 _LOOK_AHEAD = 0.02  # of a tier's poll_interval
-_ONE_PASS_PATIENCE = (8.0, 60.0)  # the longest rest of our own choosing, and of the server's, that one pass sits out
+_ONE_PASS_PATIENCE = (
+    8.0,
+    LONGEST_WAIT,
+)  # the longest rest of our own choosing, and of the server's, that one pass sits out
 
 Spawn = Callable[[Coroutine[Any, Any, None]], asyncio.Task[None]]
 
@@ -46,6 +50,7 @@ class Dispatcher:
         self._loaded: dict[tuple[int, bool], ItemRow] = {}  # a row in a window counts only while it is here
         self._busy: dict[int, int] = {}  # each one's host
         self._running = 0
+        self._clock_offset = books.clock() - time.monotonic()
         self._crowded_out: dict[HostQueue, None] = {}
 
     def set_tiers(self, tiers: Iterable[Tier], workers: int = 1) -> None:
@@ -72,11 +77,6 @@ class Dispatcher:
                 self._forget(lane, lane.rewind(inf if at is None else at))
         for host in woken:
             self._pump(host)
-
-    def calm(self) -> None:
-        """After the clock jumps everything looks urgent, so for one round all of it waits for the buckets."""
-        for queue in self._tiers.values():
-            queue.calm_until = time.monotonic() + queue.tier.poll_interval
 
     def committed(self, batch: Batch) -> None:
         self._moved(batch.tx.written.values())
@@ -171,6 +171,8 @@ class Dispatcher:
     def _next_lane(self, host: HostQueue) -> tuple[Lane | None, float]:
         """The lane whose turn it is; or else how long until there may be one."""
         now, ticks = self.horizon or self._books.clock(), time.monotonic()
+        if self.horizon is None and abs(now - ticks - self._clock_offset) > CLOCK_JUMP:
+            self._calm(now, ticks)
         wait, gate_wait, ready = inf, host.gate.wait(), []
         for lane in host.lanes.values():
             queue = self._tier(lane.tier)
@@ -190,6 +192,12 @@ class Dispatcher:
         if len(ready) > 1:
             return ready[order.choose([self._claim(lane) for lane in ready], host.turn)], 0.0
         return (ready[0] if ready else None), wait
+
+    def _calm(self, now: float, ticks: float) -> None:
+        """After the clock jumps everything looks urgent, so for one round all of it waits for the buckets."""
+        self._clock_offset = now - ticks
+        for queue in self._tiers.values():
+            queue.calm_until = ticks + queue.tier.poll_interval
 
     def _rush_in(self, lane: Lane, row: ItemRow, now: float, ticks: float) -> float:
         schedule = row.item.schedule

@@ -116,7 +116,7 @@ class Engine:
         return self._membership is None or config_fingerprint(settings) == config_fingerprint(self.settings)
 
     def start(self) -> None:
-        self.spawn(self.housekeeping.beat(self._after_clock_jump))
+        self.spawn(self.housekeeping.beat(after_clock_jump=self.reload))
         if self.is_active:
             self._upkeep = self.spawn(self._keep())
 
@@ -142,13 +142,14 @@ class Engine:
         )
         return Summary(self.recorder.totals, failures, self._dispatcher.left_alone(), items, vouched)
 
-    async def reload(self, settings: Settings) -> None:
+    async def reload(self, settings: Settings | None = None) -> None:
+        """Even with the same settings, listings are read again, and schedules dated by an old clock are redone."""
         if not self.is_active:
             return
         async with self._reloading:
             await self._stop_keepers()
             try:
-                await self._configure(settings)
+                await self._configure(settings or self.settings)
             finally:
                 self._upkeep = self.spawn(self._keep())
 
@@ -223,11 +224,6 @@ class Engine:
                 keeper.wake.set()
         if batch is None or batch.tx.headcounts:
             self._dispatcher.set_tiers(self.settings.tiers.values(), self._membership.peers if self._membership else 1)
-
-    async def _after_clock_jump(self) -> None:
-        """As for a reload: listings are read again, and schedules dated by the old clock are worked out afresh."""
-        self._dispatcher.calm()
-        await self.reload(self.settings)
 
     def _reap(self, task: asyncio.Task[None]) -> None:
         self._tasks.discard(task)

@@ -19,7 +19,7 @@ from freshd.store import pruning
 log = structlog.get_logger()
 
 BEAT = 1.0  # seconds
-_JUMP = 10.0  # between the wall clock and the monotonic one, in one beat
+CLOCK_JUMP = 10.0  # between the wall clock and the monotonic one, in one beat
 _PRUNE_EVERY = 0.05  # of keep_history
 _SURVEY_SHARE = 0.003  # of the time
 
@@ -41,7 +41,7 @@ class Housekeeping:
             self.beat_at = time.monotonic()
             await asyncio.sleep(BEAT)
             before, offset = offset, self._books.clock() - time.monotonic()
-            if abs(offset - before) > _JUMP:
+            if abs(offset - before) > CLOCK_JUMP:
                 way = "forward" if offset > before else "back"
                 log.warning(f"the clock jumped {way}", by=format_duration(abs(offset - before)))
                 await after_clock_jump()

@@ -53,8 +53,7 @@ class Round:
         if left_out := await walk(self._state.source, self._visit):
             limits = f"{MAX_DEPTH} levels of index and {MAX_FILES:,} files"
             log.warning(f"listing files past the limit of {limits} were left out", source=name, first=left_out[0])
-        if not self.failures:
-            await self._retire_unreached()
+        await self._retire_unreached()
         await passes.judge_misses(self._books, self._source)
         if +self._counts:
             log.info("listing read", source=name, files=len(self._read), **+self._counts)
@@ -69,6 +68,9 @@ class Round:
         except (FetchError, UnreadableError, RuntimeError) as error:
             await self._fail(known, str(error))
             return known.children
+        if read.entries and read.entries.fault:  # what it no longer leads to may only have been cut off
+            children = tuple(dict.fromkeys((*read.file.children, *known.children)))
+            read = replace(read, file=replace(read.file, children=children))
         async with self._applying:
             await self._apply(known, read)
         return read.file.children
@@ -142,12 +144,12 @@ class Round:
     async def _retire_unreached(self) -> None:
         """Files that no listing leads to any more let go of their items. A config edit also removes those items."""
         for file in list(self._state.signals.files.values()):
-            if file.url not in self._read:
+            if file.url not in self._read and file.url not in self.failures:
                 await passes.amend_found(self._books, partial(self._books.store.items.in_file, file.id), _LEAVES)
                 async with self._books.batch() as batch:
                     batch.set_file(self._source, file.id, None)
         source = self._state.source
-        if source.discovers and set(self._state.record.listings) - set(source.listing_urls):
+        if source.discovers and not self.failures and set(self._state.record.listings) - set(source.listing_urls):
             await passes.remove_where(self._books, self._source, lambda row: row.item.file is None)
             async with self._books.batch() as batch:
                 batch.set_record(self._source, listings=source.listing_urls)

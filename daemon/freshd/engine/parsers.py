@@ -53,7 +53,10 @@ class Parsers:
                 size = int.from_bytes(await process.stdout.readexactly(4))
                 result, error, retiring = pickle.loads(await process.stdout.readexactly(size))
                 return result, error
-        except (EOFError, OSError, RuntimeError):
+        except EOFError:
+            await process.wait()  # for its own status, which a kill could hide
+            return None
+        except (OSError, RuntimeError):
             return None
         finally:
             if retiring:

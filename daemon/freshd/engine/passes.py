@@ -56,7 +56,7 @@ async def replan(books: Books, reader: PageReader, source: int) -> None:
         async with books.batch() as batch:
             fresh = {row.item.id: row for row in await batch.tx.items.by_id([row.item.id for row in rows])}
             for row, reading in zip(rows, readings, strict=True):
-                if reading:
+                if reading and row.item.id in fresh:
                     batch.amend([fresh[row.item.id]], partial(edits.rederive, body=row.item.body, reading=reading))
             batch.amend(fresh.values(), edits.replan)
             if not batch.signals(source).source.keep_bodies:

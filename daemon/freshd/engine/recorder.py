@@ -22,6 +22,8 @@ log = structlog.get_logger()
 
 _BATCH = 500
 _LINGER = 0.1  # seconds that a finished check waits for company, which shares the cost of a commit
+_EXAMPLES = 5
+_TROUBLES = (Result.FAILED, Result.HELD, Result.FORBIDDEN)
 _LOGGED_A_SECOND = 20  # checks; the feed and `explain` have them all
 
 
@@ -89,6 +91,9 @@ class Recorder:
                 failure = Outcome(outcome.fetch, Answer.FAILED, outcome.asked_at, f"internal error: {error!r}")
                 verdict = settle(row.item, failure, state.signals, batch.now, random.random())
         batch.apply(row, verdict)
+        if verdict.note and verdict.note.result in _TROUBLES and (cause := verdict.item.error):
+            others = [entry for entry in state.record.examples.items() if entry[0] != cause]
+            batch.set_record(row.source, examples=dict([(cause, row.item.url), *others][:_EXAMPLES]))
         if verdict.note:
             self.tallies[row.source][verdict.note.result.value] += 1
             if verdict.note.result is Result.UNCHANGED and outcome and outcome.reading:

@@ -25,7 +25,7 @@ def _list(texts: list[str]) -> str:
 def _field(field: Field) -> str:
     keys = {"schema": field.schema, "css": field.css, "type": field.type, "tier": _FIELD_TIERS.get(field.name)}
     pairs = (f"{key} = {_string(value)}" for key, value in keys.items() if value and value != "text")
-    return f"{field.name} = {{ {', '.join(pairs)} }}"
+    return f"{field.name} = {{ {', '.join(pairs)}{', required = true' * field.required} }}"
 
 
 def config_text(findings: Findings) -> str:

@@ -60,7 +60,7 @@ async def look_at(url: str, report: Report) -> Findings:
         pages = _choose(listed, findings)
         first = await _fetch(visit, pages, report, findings)
         if not first:
-            raise FreshdError("\n".join([*findings.warnings, "no page could be read, so no config was written"]))
+            raise FreshdError("\n".join([*findings.warnings, _no_page(findings.warnings)]))
         await asyncio.sleep(1.1)  # so that a clock on the page has ticked
         second = await _fetch(visit, list(first), report, findings)
         pairs = [(first[page][1], second[page][1]) for page in second]
@@ -70,6 +70,15 @@ async def look_at(url: str, report: Report) -> Findings:
     chosen = [stamp for page, stamp in listed.items() if re.search(findings.include or "", page)]
     findings.listed, findings.stamped = len(chosen), sum(stamp is not None for stamp in chosen)
     return findings
+
+
+def _no_page(causes: list[str]) -> str:
+    hints = {
+        "HTTP 401": "; it needs credentials, so write one by hand with `headers`, as docs/configuration.md shows",
+        "TLS handshake": "; if the site has no HTTPS, start the URL with http://",
+    }
+    hint = next((hint for sign, hint in hints.items() if any(sign in cause for cause in causes)), "")
+    return f"no page could be read, so no config was written{hint}"
 
 
 async def _find_sitemaps(visit: Visit, source: Source, findings: Findings) -> dict[str, str | None]:
@@ -145,6 +154,8 @@ async def _find_fields(
     if 2 * found_on("price") >= len(readings):
         findings.fields = [it for it in _PRODUCT if 2 * found_on(it.name) >= len(readings)]
         section = _section(next(iter(bodies)))
+        if section != "/" and found_on("name") == len(readings):  # so that a maintenance page is not taken for one
+            findings.fields[0] = replace(findings.fields[0], required=True)
         if section != "/" and any(_section(page) != section for page in listed):
             findings.include = _pattern(section)
         return

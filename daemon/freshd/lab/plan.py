@@ -6,7 +6,6 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from math import ceil
 
-from freshd.config.load import load
 from freshd.engine.inventory import UrlLists
 from freshd.lab.visit import Visit
 from freshd.model.errors import FreshdError, InputError
@@ -116,8 +115,6 @@ async def _count(source: Source, settings: Settings, known: Census, notes: list[
         )
     if known.counts:
         return known
-    with suppress(InputError):  # with its headers, if their variables are set
-        source = load(settings.path).sources[source.name]
     async with Visit.open(source, settings.user_agent) as visit:
         stamps = {url: stamp for url, stamp in (await visit.stamps(source)).items() if source.admits(url)}
     failures = [f"{source.name}: {url}: {error}" for url, error in visit.failures.items()]

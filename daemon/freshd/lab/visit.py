@@ -8,7 +8,7 @@ from freshd.content.page import read_page
 from freshd.engine.clients import limits_of, named_hosts
 from freshd.engine.listing_files import read_file, walk
 from freshd.engine.parsers import PAGE_CPU, Parsers
-from freshd.model.errors import UnreadableError
+from freshd.model.errors import InputError, UnreadableError
 from freshd.model.ledger import ListingFile
 from freshd.model.reading import Body, Reading
 from freshd.model.recipe import Recipe
@@ -33,6 +33,8 @@ class Visit:
     @classmethod
     @asynccontextmanager
     async def open(cls, source: Source, user_agent: str) -> AsyncIterator["Visit"]:
+        if source.access.unset:
+            raise InputError("\n".join(source.access.unset))
         visit = cls(source, user_agent)
         try:
             yield visit

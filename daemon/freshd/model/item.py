@@ -152,6 +152,7 @@ class Item(Standing, frozen=True, array_like=True, omit_defaults=True):
     accept: bool = False  # the refresh takes a suspect reply as it is
     forbidden: bool = False  # by robots.txt
     was: Presence | None = None  # before it was removed
+    unlisted_at: float | None = None  # it left its listing file with its stamp held, and nothing has happened since
 
 
 _STANDING = Standing.__struct_fields__

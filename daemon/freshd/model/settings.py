@@ -2,13 +2,15 @@
 
 import re
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Literal
+from urllib.parse import unquote_to_bytes
 
 from freshd.model.recipe import Recipe
 from freshd.model.tiers import Promises, Tier
 from freshd.model.times import DAY
+from freshd.model.urls import host_of
 
 Prefilter = Literal["auto", "assume", "off"]
 
@@ -25,6 +27,16 @@ class JsonListing:
     next: str | None = None
 
 
+@lru_cache
+def _spellings(secret: str) -> re.Pattern[str]:
+    """A query's value as a site may echo it: escaped more or less than we did, or twice over inside another URL."""
+    plain = {0x20: r"\+"}
+    parts = (
+        f"(?:{plain.get(byte) or re.escape(chr(byte))}|%(?:25)?(?i:{byte:02x}))" for byte in unquote_to_bytes(secret)
+    )
+    return re.compile(rf"(?:(?<==)|(?<=%3[Dd])){''.join(parts)}(?![\w.~-]|%(?!26))")
+
+
 @dataclass(frozen=True)
 class Access:
     """How a source's requests are made. Headers and the proxy may hold secrets, so they have no repr."""
@@ -39,6 +51,8 @@ class Access:
     # A ${NAME} in a URL's query stays a placeholder everywhere but on the wire: (placeholder, value).
     secrets: tuple[tuple[str, str], ...] = field(default=(), repr=False)
 
+    unset: tuple[str, ...] = ()  # why no request can be made, in a config loaded without its secrets
+
     def reveal(self, url: str) -> str:
         for placeholder, value in self.secrets:
             url = url.replace(placeholder, value)
@@ -46,7 +60,7 @@ class Access:
 
     def conceal(self, text: str) -> str:
         for placeholder, value in self.secrets:
-            text = re.sub(rf"(?<==){re.escape(value)}(?![\w%.~-])", placeholder, text)
+            text = _spellings(value).sub(placeholder, text)
         return text
 
 
@@ -74,6 +88,12 @@ class Source:
     @cached_property
     def listing_urls(self) -> tuple[str, ...]:
         return self.sitemaps + ((self.listing.url,) if self.listing else ())
+
+    @cached_property
+    def secure_hosts(self) -> frozenset[str]:
+        """Those that the config names by HTTPS alone."""
+        urls = (*self.urls, *self.listing_urls)
+        return frozenset(map(host_of, urls)) - {host_of(url) for url in urls if url.startswith("http:")}
 
     @property
     def discovers(self) -> bool:

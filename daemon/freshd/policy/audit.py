@@ -48,13 +48,22 @@ def same_validators(held: Validators | None, new: Validators | None) -> bool:
     return held.etag == new.etag if held.etag else held.last_modified == new.last_modified
 
 
-def needs_second_question(item: Item, outcome: Outcome) -> bool:
-    """An audit found a change after a 304, with new validators. Only asking with the old ones shows who is right."""
-    if outcome.fetch.signal or item.confirmed_by is not Evidence.NOT_MODIFIED or not outcome.reading or not item.fields:
+def needs_second_question(item: Item, outcome: Outcome, signals: Signals) -> bool:
+    """A body has changed, and so have its validators. Only asking with the old ones shows whether the server knows.
+
+    That is worth a request if it has just said 304, or if its revoked validators are close to being trusted again.
+    """
+    reading = outcome.reading
+    if outcome.fetch.signal or not (reading and item.fields and item.validators) or item.recipe != reading.recipe:
         return False
-    if item.recipe != outcome.reading.recipe or same_validators(item.validators, outcome.validators):
+    changed = [name for name, state in item.fields.items() if state.digest != reading.digests[name]]
+    if not changed or same_validators(item.validators, outcome.validators):
         return False
-    return any(state.digest != outcome.reading.digests[name] for name, state in item.fields.items())
+    records = signals.ledger.trust[Evidence.NOT_MODIFIED]
+    on_probation = signals.source.validators and any(
+        it.credit is Credit.REVOKED and it.score >= trust.MISS_COST for name, it in records.items() if name in changed
+    )
+    return on_probation or item.confirmed_by is Evidence.NOT_MODIFIED
 
 
 def validators_missed(item: Item, outcome: Outcome) -> bool:

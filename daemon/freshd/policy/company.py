@@ -58,9 +58,12 @@ def stir(item: Item, signals: Signals, now: float, ripple: Ripple, distance: int
     elapsed = now - checked_at
     if not 0 < elapsed < interval or item.failures or item.doubt:
         return None
+    if (state := (item.fields or {}).get(ripple.field)) is None or state.noisy:
+        return None
     closeness = max(signals.ledger.closeness.value, _LEAST_CLOSENESS) * _BOLDNESS * sqrt(_NEAR / distance)
-    chance = closeness * ripple.surprise * min(elapsed / ripple.window, 1.0)
     pace = Pace.of(signals, ripple.field, signals.source.promises.configured(ripple.field, item.tier))
+    liveliness = pace.rates(state, checked_at - (item.verified_at or 0.0))[1] / pace.mean  # a still page stays still
+    chance = closeness * liveliness * ripple.surprise * min(elapsed / ripple.window, 1.0)
     if elapsed < pace.shortest or not pace.worth_advancing(chance, interval, elapsed):
         return None
     return Verdict(planned(replace(item, nudge=Nudge(Reason.NEIGHBOUR, now)), signals, now))

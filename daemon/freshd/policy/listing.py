@@ -50,7 +50,7 @@ def released(item: Item, signals: Signals) -> Item:
     """The item with no stamp held. What the listing has vouched for so far stays."""
     file = signals.file_of(item)
     if not item.held:
-        return item
+        return item if item.unlisted_at is None else replace(item, unlisted_at=None)
     read_at = file.read_at if file else None
     return replace(item, held=False, listed_at=max(filter(None, (item.listed_at, read_at)), default=None))
 
@@ -58,7 +58,9 @@ def released(item: Item, signals: Signals) -> Item:
 def restamp(item: Item, signals: Signals, now: float, file: int | None, stamp: str | None, sweep: bool) -> Verdict:
     """The item is now listed in `file` with this stamp; or, if `file` is None, it has left the listing."""
     same_stamp = file is not None and stamp == item.stamp
-    moved = replace(released(item, signals), file=file, held=item.held and same_stamp)
+    holds = same_stamp and (item.held or item.unlisted_at is not None)
+    unlisted_at = now if file is None and item.held else None
+    moved = replace(released(item, signals), file=file, held=holds, unlisted_at=unlisted_at)
     if file is not None and not same_stamp:
         announces = stamp is not None and item.stamp is not None and item.checked_at is not None
         moved = replace(moved, stamp=stamp, announced=announces)

@@ -9,6 +9,7 @@ from freshd.policy.rates import Pace
 from freshd.policy.signals import Signals
 
 _QUIET_CHECKS = 20
+_RULE_OF_THREE = 3  # with none seen, fewer than this many were to be expected, at 95% confidence
 
 
 def poll_tier(signals: Signals, interval: float, promised: Tier) -> Tier:
@@ -35,11 +36,12 @@ def _allowed(item: Item, signals: Signals, field: str, tier: Tier) -> Tier:
     if state is None:
         return tier
     confirmations = item.confirmations if believes_validator(signals.terms.beliefs[field], item.confirmed_by) else 0
-    if max(-state.streak, 0) + confirmations < _QUIET_CHECKS:
+    if (checks := max(-state.streak, 0) + confirmations) < _QUIET_CHECKS:
         return tier
     pace = Pace.of(signals, field, tier)
     quiet = signals.observed_at(item, field, tier) - (item.verified_at or 0.0)
-    interval = pace.unit / sqrt(max(pace.rates(state, quiet)))
+    # Estimates forget, so they never fall far enough for a much slower tier. A long quiet bounds the rate by itself.
+    interval = pace.unit / sqrt(min(max(pace.rates(state, quiet)), _RULE_OF_THREE / (checks * tier.poll_interval)))
     limit = promises.demotion_limit(field, tier)
     earned = (
         slower

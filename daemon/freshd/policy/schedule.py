@@ -61,7 +61,7 @@ def _out_of_turn(item: Item, signals: Signals, tier: Tier, now: float) -> tuple[
         return min(item.schedule.due or now, now) if item.schedule else now, Reason.FIRST
     if checked_at > now + CLOCK_SKEW:
         return now, Reason.DUE
-    if item.presence is Presence.GONE:
+    if item.presence is Presence.GONE and not (item.failures or item.doubt):
         return checked_at + _audit_interval(item, signals) * _AUDIT_RUSH, Reason.AUDIT
     if item.forbidden:
         return checked_at + tier.poll_interval, Reason.RETRY
@@ -109,6 +109,8 @@ def _in_turn(
     due = max(
         due, checked_at + (urgent.poll_interval / 2 if signals.source.subtract_age else urgent.slack * _FIRST_RETRY)
     )
+    if item.unlisted_at is not None:  # it may only have slipped on to the listing's next page
+        due = max(due, min(item.unlisted_at + urgent.slack * _FIRST_RETRY, rush_at))
     if wanted and wanted.at >= due:
         wanted = None
     return Schedule(urgent.name, due, max(rush_at, due), reason, wanted, vouched), poll_tiers or None

@@ -46,6 +46,7 @@ def settle(item: Item, outcome: Outcome, signals: Signals, now: float, luck: flo
         refresh_at=None if refreshed else item.refresh_at,
         accept=item.accept and (not refreshed or outcome.answer is Answer.FAILED),
         forbidden=outcome.answer is Answer.FORBIDDEN,
+        unlisted_at=None,
     )
     checked = planned(checked, signals.with_ledger(verdict.ledger) if verdict.ledger else signals, now)
     return replace(verdict, item=checked, note=_with_moves(verdict.note, item, checked))
@@ -161,7 +162,9 @@ def _accepted(item: Item, outcome: Outcome, signals: Signals, now: float, luck: 
     return Verdict(
         accepted,
         None if ledger is signals.ledger else ledger,
-        Note(result, outcome.fetch.reason, ", ".join(changed) or None),
+        Note(
+            result, outcome.fetch.reason, ", ".join(changed) or ("it has returned" if event is Kind.RETURNED else None)
+        ),
         {field: signals.observed_at(item, field, promised(promises, item, field)) for field in changed},
         event,
         reading.values if reading and (changed or event) else None,

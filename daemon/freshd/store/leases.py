@@ -1,6 +1,7 @@
 """How workers that share a database divide its work. It has a connection of its own, so that writes do not delay it."""
 
 import asyncio
+import time
 from collections.abc import AsyncIterator, Collection
 from contextlib import asynccontextmanager
 from typing import NamedTuple
@@ -12,6 +13,7 @@ from freshd.store.rows import to_json
 
 UPKEEP = "upkeep"  # the one duty: inventories, listings, passes, pruning and webhooks
 _HOST = "host:"
+_ASKED = "date_part('epoch', statement_timestamp())"
 
 
 class LeaseLostError(UnavailableError):
@@ -38,6 +40,9 @@ class Leases:
         self._lease = lease
         self._lock = asyncio.Lock()
         self._now = connection.now
+        self._booking = asyncio.Lock()
+        self._wanted: dict[str, float] = {}
+        self._booked: dict[str, tuple[float, float]] = {}
         # The fence: true while this worker may write.
         self.alive = (f"SELECT 1 FROM workers WHERE name = ? AND expires_at > {self._now}", (worker,))
 
@@ -131,13 +136,27 @@ class Leases:
     async def stirred(self, since: int) -> dict[str, int]:
         return dict(await self._query("SELECT name, id FROM hosts WHERE stirred_at > ?", [since]))
 
-    async def book(self, host: str, seconds: float) -> float:
-        """Takes the host's next free span of time, whoever holds it, and says how long until that starts."""
-        rows = await self._query(
-            f"INSERT INTO turns SELECT ?, {self._now} + ? WHERE EXISTS ({self.alive[0]}) ON CONFLICT (host) "
-            f"DO UPDATE SET free_at = greatest(turns.free_at, {self._now}) + ? RETURNING free_at - {self._now}",
-            (host, seconds, self.worker, seconds),
-        )
+    async def book(self, host: str, seconds: float) -> tuple[float, float]:
+        """Takes the host's next free span of time, whoever holds it. Returns bounds on its start, by our own clock."""
+        self._wanted[host] = seconds
+        async with self._booking:  # those who wait here are all served by the next statement
+            if host not in self._booked:
+                wanted, self._wanted = self._wanted | {host: seconds}, {}
+                self._booked |= await self._book_all(wanted)
+            return self._booked.pop(host)
+
+    async def _book_all(self, wanted: dict[str, float]) -> dict[str, tuple[float, float]]:
+        """In order of name, so that two workers' statements cannot deadlock."""
+        async with self._lock:
+            asked_at = time.monotonic()
+            rows = await self.connection.query(
+                f"INSERT INTO turns SELECT host, {_ASKED} + seconds FROM unnest(?::text[], ?::float8[]) "
+                f"AS wanted (host, seconds) WHERE EXISTS ({self.alive[0]}) ORDER BY host ON CONFLICT (host) "
+                f"DO UPDATE SET free_at = greatest(turns.free_at - {_ASKED}, 0) + excluded.free_at "
+                f"RETURNING host, free_at - {_ASKED}",
+                (list(wanted), list(wanted.values()), self.worker),
+            )
         if not rows:
             raise LeaseLostError
-        return max(float(rows[0][0]) - seconds, 0.0)
+        now = time.monotonic()
+        return {host: (asked_at + ends - wanted[host], now + ends - wanted[host]) for host, ends in rows}

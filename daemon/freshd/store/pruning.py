@@ -1,5 +1,6 @@
 """Deletes what is no longer wanted, a little in each transaction."""
 
+from collections import Counter
 from collections.abc import Callable
 
 from freshd.store.writer import Store
@@ -21,6 +22,9 @@ async def prune_history(store: Store, clock: Callable[[], float], keep: float, e
         return
     async with store.transaction(clock) as (tx, _):
         tx.later("UPDATE head SET history_from = ?", [horizon])
+        retired = "FROM files WHERE state IS NULL AND at < ?"
+        tx.later(f"DELETE FROM file_reads WHERE file IN (SELECT id {retired})", [horizon])
+        tx.later(f"DELETE {retired}", [horizon])
     for table, key in _HISTORIES.items():
         ((last,),) = await store.query(f"SELECT coalesce(max({key}), 0) FROM {table}")
         for after in range(0, last, _CHUNK):
@@ -41,16 +45,18 @@ async def prune_changes(store: Store, clock: Callable[[], float], before: float)
     return int(count)
 
 
-async def prune_removed(store: Store, clock: Callable[[], float], source: int) -> int:
-    """Deletes the source's removed items, with their history and their entries in the feed."""
+async def prune_removed(store: Store, clock: Callable[[], float], source: int) -> Counter[str]:
+    """Deletes the source's removed items, with their history and their entries in the feed. Counts both."""
     first, last = await store.items.bounds(source)
     condition = "id > ? AND id <= ? AND source + 0 = ? AND due IS NULL"
-    deleted = 0
+    chosen = f"WHERE item IN (SELECT id FROM items WHERE {condition})"
+    deleted: Counter[str] = Counter()
     for after in range(first - 1, last, _CHUNK):
         span = (after, after + _CHUNK, source)
         async with store.transaction(clock) as (tx, _):
-            deleted += (await store.query(f"SELECT count(*) FROM items WHERE {condition}", span))[0][0]
+            deleted["items"] += (await store.query(f"SELECT count(*) FROM items WHERE {condition}", span))[0][0]
+            deleted["changes"] += (await store.query(f"SELECT count(*) FROM changes {chosen}", span))[0][0]
             for table in ("standings", "readings", "bodies", "changes", "refreshes"):
-                tx.later(f"DELETE FROM {table} WHERE item IN (SELECT id FROM items WHERE {condition})", span)
+                tx.later(f"DELETE FROM {table} {chosen}", span)
             tx.later(f"DELETE FROM items WHERE {condition}", span)
     return deleted

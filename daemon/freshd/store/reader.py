@@ -97,6 +97,9 @@ class Reader:
     def sightings(self, at: int, ids: Sequence[int]) -> list[Sighting]:
         return self._sightings(at, f"id IN ({marks(ids)}) ORDER BY id", ids) if ids else []
 
+    def sample(self, at: int, source: int, size: int) -> list[Sighting]:
+        return self._sightings(at, "source = ? AND due IS NOT NULL ORDER BY key LIMIT ?", (source, size))
+
     def standings(self, source: int, limit: int) -> list[Standing]:
         """Of a fair sample of the source's items, or of all if there are no more than `limit`."""
         found = self._query(

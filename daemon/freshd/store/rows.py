@@ -37,6 +37,7 @@ class SourceRecord(Struct, frozen=True):
     outage: bool = False
     problems: tuple[str, ...] = ()  # with its URL lists
     capacity: tuple[str, ...] = ()  # promises that its hosts' rates cannot keep
+    examples: dict[str, str] = {}  # the URL of an item that lately failed, by cause
 
 
 class HostHealth(Struct, frozen=True):

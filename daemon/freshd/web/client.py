@@ -14,7 +14,6 @@ from freshd.content.compression import inflating
 from freshd.model.errors import UnreadableError
 from freshd.model.item import Validators
 from freshd.model.settings import Source
-from freshd.model.times import format_duration
 from freshd.model.urls import host_of, origin_of, resolve
 from freshd.web import robots
 from freshd.web.failures import FetchError, ForbiddenError, cause_of, network_errors
@@ -26,7 +25,8 @@ from freshd.web.session import Attempt, attempt, open_session
 MAX_REDIRECTS = 10
 _REDIRECTS = {301, 302, 303, 307, 308}
 _DRAINED = 64 * 1024  # of a reply that is not wanted, to keep its connection
-_LONGEST_WAIT = 60.0  # at a paused gate; past that the request fails, and its work is tried later
+_THROTTLES = (429, 503)
+_PAGE_ERRORS = (403, 500)  # as likely to be one page's as the whole host's
 _ACCEPT = "text/html,application/xhtml+xml,application/json;q=0.9,application/xml;q=0.9,*/*;q=0.8"
 
 
@@ -72,7 +72,7 @@ class Client:
         started: bool = False,
     ) -> Reply:
         """`started` says that the caller has taken the first turn at the host's gate. Raises FetchError."""
-        access, target = self.source.access, url
+        limit, timeout, target = limit or self.source.access.max_body, timeout or self.source.access.timeout, url
         for _ in range(MAX_REDIRECTS + 1):
             copy = self._web.robots.current(origin_of(target))
             if copy is None:
@@ -82,11 +82,10 @@ class Client:
             if not copy.rules.allow(target, self._web.user_agent):
                 raise ForbiddenError("forbidden by robots.txt" + ("" if target == url else f", at {target}"))
             own = validators if validators and (validators.url or url) == target else None
-            if url.startswith("https:") and target.startswith("http:") and access.headers and self._is_own(target):
-                raise FetchError("redirected from HTTPS to HTTP, which would expose the source's headers")
-            reply = await self._exchange(
-                method, target, own, limit or access.max_body, timeout or access.timeout, started
-            )
+            self._refuse_downgrade(url, target)
+            reply = await self._exchange(method, target, own, limit, timeout, started)
+            if own and reply.contradicts(own):
+                reply = await self._exchange(method, target, None, limit, timeout, False)
             if reply.status not in _REDIRECTS:
                 return reply
             target, started = self._location(reply), False
@@ -113,6 +112,7 @@ class Client:
                 if reply.status not in _REDIRECTS or "Location" not in reply.headers:
                     break
                 url, started = self._location(reply), False
+                self._refuse_downgrade(origin, url)
         except FetchError as error:
             return str(error)
         if reply.status == 429 or reply.status >= 500:
@@ -124,6 +124,16 @@ class Client:
 
     def _is_own(self, url: str) -> bool:
         return host_of(url) in self._web.named.get(self.source.name, ())
+
+    def _gets_secrets(self, url: str) -> bool:
+        """Not over plain HTTP, whatever a listing says, if the config names the host by HTTPS alone."""
+        return self._is_own(url) and (url.startswith("https:") or host_of(url) not in self.source.secure_hosts)
+
+    def _refuse_downgrade(self, first: str, url: str) -> None:
+        access = self.source.access
+        downgraded = first.startswith("https:") and url.startswith("http:")
+        if downgraded and self._gets_secrets(url) and (access.headers or access.reveal(url) != url):
+            raise FetchError("redirected from HTTPS to HTTP, which would expose the source's secrets")
 
     def _location(self, reply: Reply) -> str:
         try:
@@ -137,13 +147,10 @@ class Client:
         self, method: str, url: str, validators: Validators | None, limit: int, timeout: float, started: bool
     ) -> Reply:
         """One request. A `limit` of 0 is for robots.txt, which is cut short and not refused."""
-        host = host_of(url)
-        own_host = self._is_own(url)
+        own_host = self._gets_secrets(url)
         if not own_host:
             await self._guard(url)
-        gate = self._web.limiter.gate(host, self.source.name)
-        if (paused := gate.paused_until - time.monotonic()) > _LONGEST_WAIT:
-            raise FetchError(f"{host} is left alone for another {format_duration(paused)}, after {gate.error}")
+        gate = self._web.limiter.gate(host_of(url), self.source.name)
         headers = self._headers(validators, own_host)
         target = URL(self.source.access.reveal(url) if own_host else url, encoded=True)
         await gate.enter(started)
@@ -163,6 +170,8 @@ class Client:
             self.spent["requests"] += current.sent
         reply = Reply(response.status, url, response.headers, data, asked_at, validators is not None)
         self._judge(gate, reply)
+        if reply.status in _THROTTLES:
+            await gate.share_pause()
         return reply
 
     def _headers(self, validators: Validators | None, own_host: bool) -> dict[str, str]:
@@ -192,7 +201,7 @@ class Client:
             raise FetchError(str(error.strerror)) from None
 
     async def _read(self, response: aiohttp.ClientResponse, limit: int) -> bytes:
-        if response.status == 304:
+        if response.status == 304 or response.status in _THROTTLES:  # a refusal counts even if its body never ends
             return b""
         wanted = 200 <= response.status < 300
         most = (limit or robots.MAX_SIZE) if wanted else _DRAINED
@@ -207,9 +216,11 @@ class Client:
         return b"".join(chunks)
 
     def _judge(self, gate: Gate, reply: Reply) -> None:
-        if reply.status in (429, 503):
+        if reply.status in _THROTTLES:
             wait = retry_after(reply.headers.get("Retry-After"), reply.headers.get("Date"), reply.asked_at)
             gate.throttled(reply.problem, wait)
+        elif reply.status in _PAGE_ERRORS and not reply.is_challenge:
+            gate.erred(reply.problem)
         elif reply.status >= 500 or reply.status == 403:
             gate.failed(reply.problem)
         else:

@@ -53,6 +53,8 @@ def cause_of(error: Exception, timeout: float) -> str:
         return "the connection was refused"
     if isinstance(inner, OSError) and inner.strerror:
         return f"the connection failed: {inner.strerror}"
+    if isinstance(error, aiohttp.ClientConnectorError):
+        return "none of the host's addresses took the connection"
     if isinstance(error, aiohttp.ServerDisconnectedError):
         return "the server closed the connection without a reply"
     return f"the request failed: {type(error).__name__}"

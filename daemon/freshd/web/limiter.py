@@ -9,20 +9,24 @@ import time
 from collections.abc import Awaitable, Callable
 from email.utils import parsedate_to_datetime
 
-from freshd.model.times import DAY, MINUTE
+from freshd.model.times import DAY, MINUTE, format_duration
+from freshd.web.failures import FetchError
 
 _MARGIN = 1.02  # for jitter between here and the server
 _TIMER_GRAIN = 0.002  # timers cannot space turns closer than this, so faster rates go in small groups
 _FREE_FAILURES = 4  # in a row, before the host as a whole is rested
 _FIRST_REST = 0.25
+_MOST_SKIPPED = 8  # turns, after errors that may be no more than some pages' own
+LONGEST_WAIT = 60.0  # at a paused gate; past that the request fails, and its work is tried later
+_MOST_ALLOWANCE = 2.0
 _FIRST_THROTTLE = 1.0
 LONGEST_REST = 5 * MINUTE
 LONGEST_RETRY_AFTER = DAY
 _MOST_SLOWDOWN = 32.0
 _RECOVERY = 0.95  # of the slowdown is left after each success
 
-# Books a span of the host's time among several workers: (host, seconds) -> seconds until it starts.
-Booking = Callable[[str, float], Awaitable[float]]
+# Books so many seconds of a host's time among several workers. Gives the earliest and the latest that they may start.
+Booking = Callable[[str, float], Awaitable[tuple[float, float]]]
 
 
 class Pacer:
@@ -58,6 +62,8 @@ class Gate:
         self._starts = Pacer(0)
         self._sends = Pacer(0)
         self._booked_until = 0.0
+        self._allowance = 0.0  # booked on top, for a database or a loop that is slow to answer
+        self._shared_until = 0.0
         self._sending = asyncio.Lock()
         self._waiting = 0
         self._open = 0
@@ -79,6 +85,7 @@ class Gate:
 
     async def enter(self, started: bool) -> None:
         """Waits for a turn, unless the caller has `started` one, and for room among the requests in flight."""
+        self._refuse_long_wait()
         if not started or self._open >= self.concurrency:
             self._waiting += 1
             try:
@@ -88,6 +95,7 @@ class Gate:
                         await self._vacancy.wait()
                     else:
                         await asyncio.sleep(self._starts_in())
+                    self._refuse_long_wait()
             finally:
                 self._waiting -= 1
             if not started:
@@ -97,6 +105,10 @@ class Gate:
     def leave(self) -> None:
         self._open -= 1
         self._vacancy.set()
+
+    def _refuse_long_wait(self) -> None:
+        if self.paused_until and (paused := self.paused_until - time.monotonic()) > LONGEST_WAIT:
+            raise FetchError(f"{self.host} is left alone for another {format_duration(paused)}, after {self.error}")
 
     def _starts_in(self) -> float:
         now = time.monotonic()
@@ -111,6 +123,7 @@ class Gate:
     async def send(self) -> None:
         async with self._sending:
             while True:
+                self._refuse_long_wait()
                 now = time.monotonic()
                 if wait := max(self._sends.wait(now), self.paused_until - now):
                     await asyncio.sleep(max(wait, _TIMER_GRAIN / 2))
@@ -128,11 +141,25 @@ class Gate:
 
     async def _book(self, booking: Booking) -> None:
         """A span holds one turn, or a tenth of a second's worth. A turn that is missed, as in a freeze, is lost."""
-        interval, asked_at = self.interval, time.monotonic()
-        span = max(interval, 0.1)
-        starts_in = await booking(self.host, span)
-        self._booked_until = asked_at + starts_in + span - interval / 2
-        await asyncio.sleep(starts_in)
+        interval = self.interval
+        span = max(interval, 0.1) + self._allowance
+        earliest, latest = await booking(self.host, span)
+        self._booked_until = earliest + span - interval / 2
+        if (wait := latest - time.monotonic()) > LONGEST_WAIT + span:
+            self.error = self.error or "it asked another worker to wait"
+            self.pause(wait)
+            return
+        await asyncio.sleep(max(wait, 0))
+        now = time.monotonic()
+        missed = now > self._booked_until
+        self._allowance = min(2 * (now - earliest), _MOST_ALLOWANCE) if missed else self._allowance / 2
+
+    async def share_pause(self) -> None:
+        """Books the pause that the server asked for, which keeps other workers away too."""
+        seconds = self.paused_until - max(self._shared_until, time.monotonic())
+        if self.booking and seconds > 0:
+            self._shared_until = self.paused_until
+            await self.booking(self.host, seconds)
 
     def set_crawl_delay(self, delay: float) -> None:
         """It counts from the request for robots.txt itself."""
@@ -152,6 +179,13 @@ class Gate:
         self.error = error
         if self.failures > _FREE_FAILURES and time.monotonic() >= self.paused_until:
             self.pause(self._rested(2 * self.rest or _FIRST_REST))
+        self._changed(self)
+
+    def erred(self, error: str) -> None:
+        """A run of broken or private pages slows the host, but must not keep its other pages waiting for long."""
+        self.failures += 1
+        self.error = error
+        self.pause(min(self.failures - _FREE_FAILURES, _MOST_SKIPPED) * self.interval)
         self._changed(self)
 
     def throttled(self, error: str, retry_after: float | None) -> None:

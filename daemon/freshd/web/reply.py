@@ -1,9 +1,13 @@
 """What came back."""
 
+import re
+
 from msgspec import Struct
 from multidict import CIMultiDictProxy
 
 from freshd.model.item import Validators
+
+_ETAG_DRESS = re.compile(r'^W/|"|[-+;_]+(?:gzip|gz|br|deflate|df|zstd)\b')  # servers add these when they compress
 
 
 class Reply(Struct, frozen=True):
@@ -28,6 +32,12 @@ class Reply(Struct, frozen=True):
         etag, date = (self.headers.get(name, "") for name in ("ETag", "Last-Modified"))
         etag, date = (value if value.isprintable() and len(value) <= 1000 else "" for value in (etag, date))
         return Validators(etag or None, date or None, None if self.url == asked else self.url) if etag or date else None
+
+    def contradicts(self, sent: Validators) -> bool:
+        """A 304 that names another ETag speaks of another body than ours (RFC 9111 §4.3.4)."""
+        if self.status != 304 or not sent.etag or (etag := self.headers.get("ETag") or sent.etag) == sent.etag:
+            return False
+        return _ETAG_DRESS.sub("", etag) != _ETAG_DRESS.sub("", sent.etag)
 
     @property
     def is_challenge(self) -> bool:

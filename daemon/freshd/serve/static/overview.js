@@ -38,7 +38,7 @@ function problems(status) {
   const lines = [
     status.config.error && `The last reload was refused: ${status.config.error}`,
     ...status.sources.flatMap((source) =>
-      [...source.failing_listings.map((it) => `${it.url}: ${it.error}`), ...source.problems].map((text) => `${source.name}: ${text}`)),
+      [...[...source.failing_listings, ...source.failing_examples].map((it) => `${it.url}: ${it.error}`), ...source.problems].map((text) => `${source.name}: ${text}`)),
     ...status.webhooks.map((hook) => hook.error && `Webhook ${hook.name}: ${hook.error}`),
   ].filter(Boolean);
   return lines.length > 0 && h("section", { class: "card alarm" }, h("h2", {}, "Needs attention"), lines.slice(0, 8).map((it) => h("p", {}, it)));

@@ -1,0 +1,107 @@
+import gzip
+import json
+
+import pytest
+
+from freshd.content.json_listing import read_json_listing
+from freshd.content.sitemap import read_sitemap
+from freshd.model.errors import UnreadableError
+from freshd.model.settings import JsonListing
+
+A, B = "http://shop.test/a?x=1&y=2", "http://shop.test/b"
+XML = (
+    '<?xml version="1.0" encoding="UTF-8"?><urlset xmlns="http://www.sitemaps.org/schemas/sitemap/0.9">'
+    "<url><loc>http://shop.test/a?x=1&amp;y=2</loc><lastmod>2020-01-01</lastmod></url>"
+    "<url><loc>http://shop.test/b</loc><image:image><image:loc>http://shop.test/b.jpg</image:loc></image:image></url>"
+    "</urlset>"
+)
+
+
+def read(data):
+    return read_sitemap(data.encode() if isinstance(data, str) else data, "", "http://shop.test/sitemap.xml")
+
+
+@pytest.mark.parametrize(
+    "data",
+    [
+        XML,
+        gzip.compress(XML.encode()),
+        "\ufeff\n\n" + XML,
+        XML.replace("UTF-8", "UTF-16").encode("utf-16"),
+        XML.replace("<loc>", "<loc>\n  ").replace("</loc>", " </loc>"),
+        XML.replace("&amp;", "&"),
+        XML.replace("<lastmod>", "\x0b<lastmod>"),
+        XML.replace("http://shop.test/b<", "<![CDATA[http://shop.test/b]]><"),
+        XML.replace("http://shop.test/b<", "/b<"),
+        XML + "<!-- cached --><script>x</script>",
+    ],
+    ids=range(10),
+)
+def test_a_sitemap_gives_the_same_urls_however_it_is_saved(data):
+    entries = read(data)
+    assert (entries.stamps, entries.fault) == ({A: "2020-01-01", B: None}, None)
+
+
+@pytest.mark.parametrize("dates", ["<lastmod/>", "<lastmod>2020-01-01</lastmod><lastmod>2021-01-01</lastmod>"])
+def test_an_empty_or_doubled_date_keeps_its_url(dates):
+    assert read(f"<urlset><url><loc>{B}</loc>{dates}</url></urlset>").stamps == {B: None}
+
+
+def test_a_cut_off_sitemap_gives_no_cut_off_url():
+    entries = read(XML[: XML.index("test/b") + 5])
+    assert list(entries.stamps) == [A]
+    assert "cut off" in entries.fault
+
+
+@pytest.mark.parametrize(
+    ("data", "stamp"),
+    [
+        (f"# all\r\n{B}\r\n\r\n", None),
+        (
+            f"<rss><channel><link>{A[:16]}</link><item><link>{B}</link>"
+            "<pubDate>Wed, 01 Jan 2020 10:00:01 GMT</pubDate></item></channel></rss>",
+            "2020-01-01T10:00:01+00:00",
+        ),
+        (f"<feed><entry><link rel='edit' href='/e'/><link href='{B}'/><updated>2020</updated></entry></feed>", "2020"),
+    ],
+)
+def test_text_rss_and_atom_are_sitemaps_too(data, stamp):
+    assert read(data).stamps == {B: stamp}
+
+
+def test_an_index_gives_children():
+    assert read(f"<sitemapindex><sitemap><loc>{B}</loc></sitemap></sitemapindex>").children == [B]
+
+
+@pytest.mark.parametrize(
+    ("data", "cause"),
+    [
+        (f"<!doctype html><html><a href={B}>home", "web page"),
+        ("", "no URLs"),
+        ('<!DOCTYPE x [<!ENTITY a "aaaa">]><urlset>&a;</urlset>', "entities"),
+    ],
+)
+def test_what_is_no_sitemap_is_refused(data, cause):
+    with pytest.raises(UnreadableError, match=cause):
+        read(data)
+
+
+def listed(document, **keys):
+    listing = JsonListing("http://shop.test/api", **{"entries": "data", "link": "url", **keys})
+    return read_json_listing(json.dumps(document).encode(), "", listing.url, listing)
+
+
+def test_a_json_listing_gives_stamps_and_its_next_page():
+    entries = listed({"data": [{"url": "/b", "at": "2020-01-01"}, {}], "more": "?page=2"}, stamp="at", next="more")
+    assert (entries.stamps, entries.children) == ({B: "2020-01-01"}, ["http://shop.test/api?page=2"])
+
+
+def test_an_entry_with_no_stamp_is_its_own():
+    one, same, other = (listed({"data": [it]}).stamps for it in ({"url": B, "n": 1}, {"n": 1, "url": B}, {"url": B}))
+    assert one == same != other
+
+
+@pytest.mark.parametrize("document", [{"error": "no"}, {"data": [{"href": B}]}])
+def test_paths_that_do_not_fit_are_an_error_and_not_an_empty_listing(document):
+    with pytest.raises(UnreadableError, match="lead"):
+        listed(document)

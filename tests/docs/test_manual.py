@@ -1,0 +1,129 @@
+"""The manual says what the code does."""
+
+import json
+import os
+import re
+import sqlite3
+import subprocess
+import sys
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+
+import freshd
+from freshd.cli import freshd as commands
+from freshd.config import schema
+from freshd.config.load import load
+from freshd.content.page import read_page
+from freshd.model.reading import Body
+from freshd.model.recipe import Field, Recipe
+from freshd.model.tiers import BUILT_IN_TIERS
+from freshd.model.times import parse_duration
+from tests.harness.project import PRICE
+from tests.harness.site import Page
+from tests.harness.tools import ROOT
+
+PAGES = {path: path.read_text() for path in [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]}
+
+
+def doc(name):
+    return PAGES[ROOT / "docs" / f"{name}.md"]
+
+
+def blocks(text, language):
+    return re.findall(rf"```{language}\n(.*?)```", text, re.S)
+
+
+def section(text, heading):
+    return text.partition(f"## {heading}\n")[2].partition("\n## ")[0]
+
+
+def table(text):
+    rows = [
+        [cell.strip().strip("`") for cell in line.split("|")[1:-1]] for line in text.splitlines() if line[:1] == "|"
+    ]
+    assert rows
+    return rows[2:]
+
+
+@pytest.mark.parametrize(
+    ("html", "kind", "language", "decimal", "expected"), table(section(doc("fields"), "How values are read"))
+)
+def test_values_are_read_as_the_table_says(html, kind, language, decimal, expected):
+    body = Body(f"<html lang='{language}'><p>{html}</p>".encode(), "text/html", "http://shop.test/")
+    value = read_page(body, Recipe((Field("it", kind, css="p", decimal=decimal or None),))).values["it"]
+    assert value.state == expected if expected == "unreadable" else value.value == json.loads(expected)
+
+
+@pytest.mark.parametrize("text", [it for page in PAGES.values() for it in blocks(page, "toml")], ids=lambda it: it[:20])
+def test_every_config_loads(text, tmp_path, monkeypatch):
+    for name in re.findall(r"\$\{(\w+)", text):
+        monkeypatch.setenv(name, "secret")
+    (tmp_path / "config.toml").write_text(text)
+    assert load(tmp_path / "config.toml").warnings == ()
+
+
+@pytest.mark.parametrize(
+    ("page", "heading", "keys"),
+    [
+        ("configuration", "`[daemon]`", schema.DaemonTable),
+        ("configuration", "`[tiers.NAME]`", schema.TierTable),
+        ("configuration", "`[sources.NAME]`", schema.SourceTable),
+        ("configuration", "`[sources.NAME.listing]`", schema.ListingTable),
+        ("configuration", "`[[webhooks]]`", schema.WebhookTable),
+        ("fields", "Keys", schema.FieldTable),
+    ],
+)
+def test_the_reference_has_every_key_with_its_default(page, heading, keys):
+    defaults = {key: default for key, default, _ in table(section(doc(page), heading))}
+    assert set(defaults) == {field.alias or name for name, field in keys.model_fields.items()}
+    literal = {key: json.loads(it) for key, it in defaults.items() if re.fullmatch(r'"[^"V]*"|true|false|\d+', it)}
+    required = {"url": "http://shop.test/"} if "url" in defaults else {}
+    assert keys.model_validate(required | literal) == keys.model_validate(required)
+
+
+def test_the_tiers_are_as_listed():
+    listed = [
+        (name, parse_duration(age), parse_duration(interval), stale == "withheld")
+        for name, age, interval, stale in table(section(doc("concepts"), "Tiers"))
+    ]
+    assert listed == [(it.name, it.max_age, it.poll_interval, it.blocks) for it in BUILT_IN_TIERS.values()]
+
+
+def test_every_command_flag_and_python_name_is_described():
+    for name, command in commands.commands.items():
+        flags = {it for option in command.params for it in option.opts if it.startswith("--")} - {"--config"}
+        assert (text := section(doc("commands"), name))
+        assert [flag for flag in flags if flag not in text] == []
+    assert [name for name in freshd.__all__ if f"{name}`" not in doc("stability")] == []
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda it: it.name)
+def test_every_link_leads_somewhere(page):
+    for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", PAGES[page]):
+        path = (page.parent / target).resolve() if target else page
+        assert path.exists()
+        headings = re.findall("^#+ (.*)", PAGES.get(path, ""), re.M)
+        assert anchor in ["", *(re.sub(r"[^\w -]", "", it).lower().replace(" ", "-") for it in headings)]
+
+
+def test_the_recipes_run_and_the_records_are_as_shown(project, site):
+    fields = {"price": PRICE["price"] | {"tier": "volatile"}, "content": {"css": "h1"}}
+    project.configure(sources={"store": {"urls": list(map(site.url, site.stock(3))), "fields": fields}})
+    project.once()
+    site.reprice("/p0", "5")
+    site["/p1"] = Page(status=410)
+    project.once()
+    environment = os.environ | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
+    for language, program in (("sh", "sh"), ("python", "python")):
+        for code in blocks(doc("consuming"), language):
+            subprocess.run([program, "-c", code], cwd=project.directory, env=environment, check=True)
+    with closing(sqlite3.connect(project.directory / "index.db")) as index:
+        assert sorted(index.execute("SELECT text FROM pages")) == [("Thing /p0",), ("Thing /p2",)]
+    assert len((project.directory / "serving.csv").read_text().splitlines()) == 3
+    observation, change = map(json.loads, blocks(doc("consuming"), "json"))
+    assert (list(observation), list(change)) == (
+        list(project.export()[0]),
+        list(project.changes("changed")[0].to_dict()),
+    )

@@ -1,0 +1,46 @@
+import asyncio
+import os
+import signal
+
+import pytest
+
+from freshd.content.page import read_page
+from freshd.engine.parsers import Parsers
+from freshd.model.errors import UnreadableError
+from freshd.model.reading import Body
+from freshd.model.recipe import Recipe
+
+
+@pytest.fixture
+async def parsers():
+    yield (parsers := Parsers())
+    await parsers.close()
+
+
+async def read(parsers, html, seconds=2):
+    reading = await parsers.run(seconds, read_page, Body(html.encode(), "text/html", "http://shop.test/"), Recipe())
+    return reading.values["content"].value
+
+
+async def test_a_page_past_the_cpu_limit_fails_alone(parsers):
+    bad, good = await asyncio.gather(
+        read(parsers, "<div>" * 200_000 + "x", 0.3), read(parsers, "<p>fine"), return_exceptions=True
+    )
+    assert ("limit of 0.3 CPU-seconds" in str(bad), good) == (True, "fine")
+
+
+@pytest.mark.skipif(os.uname().sysname != "Linux", reason="only Linux limits a process's memory")
+async def test_memory_is_limited(parsers):
+    with pytest.raises(UnreadableError, match="limit of 1024 MB"):
+        await parsers.run(2, bytearray, 2 << 30)
+
+
+async def test_a_crash_fails_that_call_and_the_process_is_replaced(parsers):
+    with pytest.raises(UnreadableError, match="died"):
+        await parsers.run(2, os.abort)
+    assert await read(parsers, "<p>fine") == "fine"
+
+
+async def test_a_process_killed_while_idle_costs_no_page(parsers):
+    os.kill(await parsers.run(2, os.getpid), signal.SIGKILL)
+    assert await read(parsers, "<p>fine") == "fine"

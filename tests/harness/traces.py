@@ -1,0 +1,23 @@
+"""Made-up histories, and sites' signals about them."""
+
+import random
+
+from freshd.lab.replay import last_change
+from freshd.lab.trace import Trace
+from freshd.model.times import DAY
+from tests.harness.story import START
+
+
+def poisson(daily_rates, days, seed=0):
+    chance, end, items = random.Random(seed), START + days * DAY, []
+    for rate in daily_rates:
+        items.append(times := [START])
+        while rate and (at := times[-1] + chance.expovariate(rate / DAY)) < end:
+            times.append(at)
+    return Trace(items, START, end)
+
+
+def nightly(trace):
+    """Honest, but rebuilt only at midnight."""
+    latest = last_change(trace)
+    return lambda item, now: latest(item, now // DAY * DAY)

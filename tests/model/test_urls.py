@@ -1,0 +1,51 @@
+from contextlib import suppress
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from freshd.model.settings import Access, Database
+from freshd.model.urls import canonical
+
+
+@pytest.mark.parametrize(
+    ("written", "identity"),
+    [
+        ("HTTP://Shop.TEST:80", "http://shop.test/"),
+        ("https://shop.test:443/Mug#reviews", "https://shop.test/Mug"),
+        ("http://bücher.test/größe 1", "http://xn--bcher-kva.test/gr%C3%B6%C3%9Fe%201"),
+        ("http://shop.test/a/./b/../c%c3%b6", "http://shop.test/a/c%C3%B6"),
+        ("http://shop.test/a%2Fb?z=1&a=%20", "http://shop.test/a%2Fb?z=1&a=%20"),
+        ("http://[0:0::1]:8080/", "http://[::1]:8080/"),
+    ],
+)
+def test_spellings_of_one_url_have_one_identity(written, identity):
+    assert canonical(written) == identity
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["shop.test/mug", "ftp://shop.test/", "http://", "http://a:99999/", "http://u:p@a/", "http://a/" + "x" * 8000],
+)
+def test_what_cannot_be_fetched_is_refused(text):
+    with pytest.raises(ValueError):
+        canonical(text)
+
+
+@given(st.text("aZ09./:?#%&=@ é[]\\-_\t", max_size=20))
+def test_an_identity_is_its_own_identity(rest):
+    url = None
+    with suppress(ValueError):
+        url = canonical(f"http://shop.test{rest}")
+    assert url is None or canonical(url) == url
+
+
+@pytest.mark.parametrize("echo", ["=a%2Bb%2Fc", "=a+b/c", "=a%2bb%2fc&page=2", "%3Da%252Bb%252Fc%26page%3D2"])
+def test_a_secret_is_concealed_however_a_site_escapes_it(echo):
+    concealed = Access(secrets=(("$%7BKEY%7D", "a%2Bb%2Fc"),)).conceal(f"http://shop.test/?key{echo}")
+    assert "$%7BKEY%7D" in concealed
+
+
+@pytest.mark.parametrize("address", ["postgresql://me:hunter2@db/x", "postgresql://db/x?password=hunter2"])
+def test_a_database_prints_without_its_password(address):
+    assert f"{Database(address)}" == "postgresql://db/x"

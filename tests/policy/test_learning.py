@@ -1,0 +1,101 @@
+import pytest
+from msgspec.structs import replace
+
+from freshd.model.check import Ripple
+from freshd.model.item import Reason
+from freshd.model.ledger import Ledger
+from freshd.model.tiers import FieldPromise
+from freshd.model.times import DAY, HOUR, MINUTE
+from freshd.policy import company, review
+from freshd.policy.evidence import promised
+from freshd.policy.rates import Pace
+from tests.harness.story import Story
+
+
+def live(story, checks, changes_every=None):
+    for _ in range(checks):
+        story.until_due()
+        story.page(story.now // changes_every if changes_every else 1)
+    return story
+
+
+def next_in(story):
+    schedule = story.item.schedule
+    return (schedule.wanted.at if schedule.wanted else schedule.due) - story.now
+
+
+def tier(story):
+    return promised(story.source.promises, story.item, "price").name
+
+
+def test_promotion_polls_sooner_and_leaves_the_promise_alone():
+    story = live(Story({"price": "weekly"}), 40, changes_every=6 * HOUR)
+    assert next_in(story) < 12 * HOUR
+    assert (tier(story), story.item.poll_tiers["price"] in ("daily", "volatile")) == ("weekly", True)
+    assert story.item.schedule.due - story.now == 2 * DAY
+
+
+def test_promotion_ends_when_the_changes_do():
+    assert live(live(Story(), 40, changes_every=3 * HOUR), 100).item.poll_tiers is None
+
+
+def test_without_learning_the_interval_stays():
+    assert next_in(live(Story(learn=False), 30, changes_every=HOUR)) == 12 * HOUR
+
+
+def test_a_field_that_differs_at_every_check_is_noisy_and_not_chased():
+    story, intervals = Story(), []
+    for _ in range(30):
+        intervals.append(next_in(live(story, 1, changes_every=1)))
+    assert (min(intervals), intervals[-1]) == (30 * MINUTE, 12 * HOUR)
+    assert story.item.fields["price"].noisy
+
+
+def test_demotion_needs_leave_and_twenty_quiet_checks_and_ends_at_a_change():
+    assert tier(live(Story(), 200)) == "daily"
+    story = Story(slowest="weekly")
+    story.set(ledger=replace(story.signals.ledger, mean_rates={"price": 1 / (1000 * DAY)}))
+    assert tier(live(story, 20)) == "daily"
+    assert tier(live(story, 1)) == "weekly"
+    assert tier(live(story, 200)) == "weekly"
+    assert "no longer demoted" in story.page(2).note.detail
+
+
+def test_a_blocking_field_obeys_only_its_own_slowest():
+    assert tier(live(Story({"price": "volatile"}, slowest="daily"), 4000)) == "volatile"
+    assert tier(live(Story({"price": FieldPromise("volatile", slowest="daily")}), 4000)) == "daily"
+
+
+def test_one_busy_field_keeps_its_item_from_demotion():
+    story = Story({"price": "daily", "stock": FieldPromise("daily", slowest="daily")}, slowest="weekly")
+    assert tier(live(story, 200)) == "daily"
+
+
+@pytest.mark.parametrize(("budget", "spent"), [(1000, 950), (50, 200)])
+def test_daily_requests_scales_learning_but_promises_come_first(budget, spent):
+    story = live(Story(daily_requests=budget), 40, changes_every=DAY)
+    assert review.review([story.item], 100, story.signals).requests_per_day == pytest.approx(spent, rel=0.03)
+
+
+def test_a_review_says_what_demotion_would_save():
+    story = live(Story(), 200)
+    saving = review.review([story.item], 100, story.signals).saving
+    assert (saving.slowest, saving.requests_per_day) == ("weekly", pytest.approx(150))
+
+
+def test_many_unexpected_changes_are_a_surge_and_expected_ones_are_not():
+    story = Story()
+    pace = Pace.of(story.signals, "price", story.source.promises.most_urgent())
+    for expected, surges in ((0.01, True), (2.0, False)):
+        ledger = Ledger()
+        for _ in range(10):
+            ledger = company.observe(ledger, pace, Reason.DUE, True, expected, story.now)
+        assert bool(ledger.surge) == surges
+
+
+def test_a_surprise_brings_a_neighbour_forward():
+    story = live(Story(), 10)
+    story.wait(6 * HOUR)
+    assert company.stir(story.item, story.signals, story.now, Ripple("price", 0.001, 12 * HOUR), 1) is None
+    story.apply(company.stir(story.item, story.signals, story.now, Ripple("price", 1.0, 12 * HOUR), 1))
+    assert story.decide().reason is Reason.NEIGHBOUR

@@ -1,0 +1,67 @@
+from freshd.dataset.trust import describe
+from freshd.model.check import Answer, Fetch, Outcome
+from freshd.model.item import Evidence, Reason, Validators
+from freshd.model.ledger import Credit
+from freshd.model.reading import Reading, Value
+from freshd.model.times import HOUR
+from freshd.policy import audit, trust
+from tests.harness.story import Story
+
+ETAG = Evidence.NOT_MODIFIED
+
+
+def hits(ledger, count, start=0):
+    for round_ in range(count):
+        ledger = trust.hit(ledger, ETAG, ["price"], start + round_ + 1, 1)
+    return ledger
+
+
+def revoked(story):
+    for value in (1, 2, 3):
+        story.page(value, etag="stuck", audit=True)
+    return story
+
+
+def test_hits_are_capped_in_a_round_and_at_a_hundred():
+    ledger = Story().signals.ledger
+    for _ in range(50):
+        ledger = trust.hit(ledger, ETAG, ["price"], 5, 1)
+    assert ledger.trust[ETAG]["price"].score == 40
+    assert hits(ledger, 200, 10).trust[ETAG]["price"].score == 100
+
+
+def test_a_stuck_etag_is_revoked_and_no_longer_sent():
+    story = revoked(Story())
+    assert describe(story.signals.ledger.trust[ETAG]) == "revoked for price, which missed 2 of 2 changes"
+    assert story.until_due().signal is None
+
+
+def test_trust_comes_back_at_thirty():
+    ledger = revoked(Story()).signals.ledger
+    assert [hits(ledger, count).trust[ETAG]["price"].credit for count in (29, 30)] == [Credit.REVOKED, Credit.TRUSTED]
+
+
+def test_revoking_withdraws_what_304s_vouched_for():
+    story = Story(learn=False)
+    story.page(etag="1")
+    story.page(etag="1")
+    story.until_due()
+    story.answer(Answer.CONFIRMED)
+    story.signals = story.signals.with_ledger(revoked(Story()).signals.ledger)
+    assert story.age() == 12 * HOUR
+
+
+def test_trust_is_kept_for_each_field():
+    story = Story({"price": "daily", "about": "daily"})
+    for price in (1, 2, 3):
+        story.page(values={"price": Value(price), "about": Value("same")}, etag="stuck", audit=True)
+    assert describe(story.signals.ledger.trust[ETAG]).startswith("trusted for about; revoked for price")
+
+
+def test_revoked_validators_are_put_to_a_real_test_before_they_are_trusted_again():
+    story = revoked(Story())
+    reading = Reading(story.item.recipe, story.item.shape, {}, {"price": b"new"})
+    outcome = Outcome(Fetch(Reason.DUE), Answer.PAGE, 0, validators=Validators("new"), reading=reading)
+    for earned, asks in ((5, False), (29, True)):
+        signals = story.signals.with_ledger(hits(story.signals.ledger, earned))
+        assert audit.needs_second_question(story.item, outcome, signals) == asks

@@ -1,0 +1,78 @@
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+
+import freshd
+from freshd.store import schema
+from freshd.store.schema import MIGRATIONS, TABLES
+from tests.harness.feed import replay
+from tests.harness.project import PRICE
+
+FORMAT_1 = Path(__file__).with_name("format_1.sql")
+
+
+def sql(project, script):
+    with closing(sqlite3.connect(project.database)) as connection:
+        connection.executescript(script)
+
+
+@pytest.fixture
+def filled(either, site):
+    either.configure(urls=list(map(site.url, site.stock(2))), fields=PRICE)
+    either.once()
+    return either
+
+
+@pytest.mark.parametrize("command", [["run", "--once"], ["export"]])
+@pytest.mark.parametrize("kind", ["another program's", "not a database", "newer"])
+def test_a_foreign_or_newer_file_is_refused_untouched(project, site, kind, command):
+    project.configure(urls=[site.url("/p")])
+    path = Path(project.database)
+    if kind == "newer":
+        project.once()
+        sql(project, "PRAGMA user_version = 99")
+    elif kind == "not a database":
+        path.write_text("my notes\n" * 100)
+    else:
+        sql(project, "CREATE TABLE mine (x)")
+    before = path.read_bytes()
+    assert ("newer freshd" if kind == "newer" else "not a freshd database") in project.run(*command, status=2).err
+    assert path.read_bytes() == before
+
+
+def test_a_migration_is_all_or_nothing(filled, monkeypatch):
+    before = filled.values()
+    monkeypatch.setattr("freshd.store.driver.MIGRATIONS", steps := [*MIGRATIONS, "CREATE TABLE extra (x {int}); NO"])
+    filled.once(status=1)
+    assert filled.values() == before
+    steps[-1] = "CREATE TABLE extra (x {int})"
+    filled.once()
+    assert filled.values() == before
+    steps.pop()
+    assert "newer freshd" in filled.once(status=2).err
+
+
+def test_every_table_that_outlives_a_worker_is_copied():
+    created = [line.split()[2] for line in "".join(schema.MIGRATIONS).splitlines() if line.startswith("CREATE TABLE")]
+    assert set(created) - set(TABLES) == {"workers", "leases", "turns"}
+
+
+def test_a_format_1_database_opens_whole(project):
+    sql(project, FORMAT_1.read_text())
+    with closing(sqlite3.connect(project.database)) as connection:
+        tables = [name for (name,) in connection.execute("SELECT name FROM sqlite_master WHERE type = 'table'")]
+        assert [name for name in tables if not connection.execute(f"SELECT 1 FROM {name}").fetchone()] == []
+    project.configure(sitemaps=["http://shop.test/sitemap.xml"])
+    project.run("prune", "--changes-older-than", "36000d")  # writes, and so migrates, but fetches nothing
+
+    assert project.values() == {"/mug": 17.5, "/lamp": 19.99, "/tray": None}
+    changes = project.changes()
+    assert [it.kind for it in changes] == ["added", "added", "added", "changed", "gone"]
+    assert sorted(it["price"] for it in replay(changes).values()) == [17.5, 19.99]
+    with freshd.open(project.database) as data:
+        assert [it.value for it in data.observations(as_of=changes[2].detected_at, allow_stale=True)][:3] == [19.99] * 3
+    status = project.status()
+    assert (status["hosts"][0]["error"], status["sources"][0]["signals"][0]["fields"][0]["hits"]) == ("HTTP 503", 1)
+    assert "changed" in project.run("explain", changes[3].url).out
