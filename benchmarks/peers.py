@@ -70,7 +70,9 @@ def main():
     with tempfile.TemporaryDirectory() as name:
         root, log, urls = Path(name), Path(name, "access.log"), Path(name, "urls.txt")
         publish(root, options.pages)
-        with nginx(root, f"root {root}; add_header Cache-Control no-cache;", log=f"{log} timed") as port:
+        with nginx(
+            root, f"root {root}; add_header Cache-Control max-age=0; if_modified_since before;", log=f"{log} timed"
+        ) as port:
             urls.write_text("".join(f"http://127.0.0.1:{port}/p/{n}.html\n" for n in range(options.pages)))
             for _ in range(options.runs):
                 for tool in options.only:

@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from freshd.content.diff import plain_diff
 from freshd.content.noise import noisy_selectors
 from freshd.content.page import read_kept, read_page
+from freshd.content.text import markup_text, squeeze
 from freshd.model.errors import UnreadableError
 from freshd.model.reading import Body
 from freshd.model.recipe import Field, Recipe
@@ -49,6 +50,11 @@ def test_noise_never_changes_a_hash(text, one, other, space):
 def test_an_edit_to_visible_text_always_changes_the_hash(before, after, token):
     assume(before.split() != after.split())
     assert read(noisy(before, token)).digests != read(noisy(after, token)).digests
+
+
+def test_a_line_has_the_same_one_spelling_as_any_other_text():
+    text = "e".join(character for character in map(chr, range(1, 0x10000)) if not "\ud800" <= character <= "\udfff")
+    assert markup_text(html.escape(text, quote=False)) == squeeze(text)
 
 
 def test_links_count_only_when_asked_for_and_without_cache_busters():

@@ -23,10 +23,9 @@ async def read(parsers, html, seconds=2):
 
 
 async def test_a_page_past_the_cpu_limit_fails_alone(parsers):
-    bad, good = await asyncio.gather(
-        read(parsers, "<div>" * 200_000 + "x", 0.3), read(parsers, "<p>fine"), return_exceptions=True
-    )
-    assert ("limit of 0.3 CPU-seconds" in str(bad), good) == (True, "fine")
+    pages = ["<p>before", "<div>" * 90_000 + "x", "<p>after"]
+    before, bad, after = await asyncio.gather(*(read(parsers, it, 0.5) for it in pages), return_exceptions=True)
+    assert (before, "limit of 0.5 CPU-seconds" in str(bad), after) == ("before", True, "after")
 
 
 @pytest.mark.skipif(os.uname().sysname != "Linux", reason="only Linux limits a process's memory")

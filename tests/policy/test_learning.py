@@ -93,9 +93,11 @@ def test_many_unexpected_changes_are_a_surge_and_expected_ones_are_not():
         assert bool(ledger.surge) == surges
 
 
-def test_a_surprise_brings_a_neighbour_forward():
-    story = live(Story(), 10)
+def test_a_surprise_brings_a_neighbour_forward_unless_it_never_changes():
+    still, story = live(Story(), 100), live(Story(), 2)
+    still.wait(6 * HOUR)
     story.wait(6 * HOUR)
+    assert company.stir(still.item, still.signals, still.now, Ripple("price", 1.0, 12 * HOUR), 1) is None
     assert company.stir(story.item, story.signals, story.now, Ripple("price", 0.001, 12 * HOUR), 1) is None
     story.apply(company.stir(story.item, story.signals, story.now, Ripple("price", 1.0, 12 * HOUR), 1))
     assert story.decide().reason is Reason.NEIGHBOUR

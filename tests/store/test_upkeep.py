@@ -7,6 +7,7 @@ from freshd.model.settings import Database
 from freshd.model.times import format_time
 from freshd.store.connect import connect_reader
 from freshd.store.schema import TABLES
+from tests.harness.feed import replay
 from tests.harness.project import PRICE, Project
 from tests.harness.site import NEWER, OLD
 
@@ -62,12 +63,15 @@ def test_pruning_a_removed_source_leaves_nothing_of_its_items(either, source, si
     assert [len(tables[name]) for name in ("items", "standings", "readings", "bodies", "changes")] == [1] * 5
 
 
-def test_history_past_keep_history_goes_and_the_present_stays(either, source):
+def test_history_past_keep_history_goes_and_the_present_stays(either, source, site):
     long_ago, values = format_time(time.time()), either.values()
     either.configure(**source, daemon={"keep_history": "0.2s"})
     time.sleep(0.3)
     either.once()
-    assert (either.values(), len(either.changes())) == (values, 4)
+    assert replay(either.changes()) == {site.url(path): {"price": price} for path, price in values.items()}
+    assert (either.values(), len(contents(either.database)["standings"])) == (values, 3)
+    either.run("prune", "--changes-older-than", "0s")
+    either.once()
     assert len(contents(either.database)["readings"]) == 3
     with freshd.open(either.database) as data, pytest.raises(freshd.FreshdError, match="keep_history"):
         data.observations(as_of=long_ago)

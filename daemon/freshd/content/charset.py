@@ -47,7 +47,7 @@ def decode(data: bytes, content_type: str = "") -> str:
     if wide := wide_encoding(data):
         return data.decode(wide, "replace")
     with suppress(UnicodeDecodeError):
-        return data.decode("iso2022_jp" if b"\x1b$B" in data else "utf-8")
+        return data.decode("iso2022_jp" if 0x1B in data and b"\x1b$B" in data else "utf-8")
     in_header = _IN_HEADER.search(content_type)
     in_page = _IN_PAGE.search(data, 0, _DECLARED_WITHIN)
     labels = (in_header[1] if in_header else "", in_page[1].decode() if in_page else "")

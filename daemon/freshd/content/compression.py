@@ -7,7 +7,7 @@ numbers. Brotli and raw deflate have none: for them the header is believed, unle
 import re
 import zlib
 from collections.abc import Callable, Iterator
-from functools import partial
+from functools import cache, partial
 from itertools import chain
 
 import brotli
@@ -46,8 +46,14 @@ def inflating(data: bytes, encoding: str, limit: int) -> Chunks:
     return chunks
 
 
+@cache
+def _packer() -> zstandard.ZstdCompressor:
+    """Making one costs half as much as using it. Pages are read one at a time in each process, so it can be shared."""
+    return zstandard.ZstdCompressor(level=1)
+
+
 def pack(body: Body) -> bytes:
-    return zstandard.compress(msgspec.msgpack.encode(body))
+    return _packer().compress(msgspec.msgpack.encode(body))
 
 
 def unpack(packed: bytes) -> Body:

@@ -5,6 +5,7 @@ from hashlib import sha256
 from typing import Any, Literal
 from zlib import crc32
 
+import msgspec
 from selectolax.lexbor import LexborHTMLParser, SelectolaxError
 
 from freshd.content import barriers, fields
@@ -22,6 +23,7 @@ Values = dict[str, Value]
 _HTML_START = re.compile(r"\s*<(?:!doctype html|html|head|body|!--|meta|title|script|div|p|h1)\b", re.I)
 _JSON_GUARD = re.compile(r"^\s*(?:\)\]\}',?|while\(1\);|for ?\(;;\);)")
 _TEXTUAL = re.compile(r"^text/|xml$|json|javascript|yaml")
+_by_value = msgspec.json.Encoder(order="sorted").encode
 _LOGIN_PAGE_SIZE = 1000  # characters of text
 
 
@@ -40,7 +42,7 @@ def read_page(body: Body, recipe: Recipe, keep: bool = False, redirected: bool =
         raise UnreadableError("the body is empty")
     try:
         shape, values = _read(body, recipe, redirected)
-        digests = {name: digest(dump_json([it.value, it.state]).encode(), 8) for name, it in values.items()}
+        digests = {name: digest(_by_value([it.value, it.state]), 8) for name, it in values.items()}
     except RecursionError:
         raise UnreadableError("the page is nested too deeply to read") from None
     except SelectolaxError as error:

@@ -19,11 +19,18 @@ BLOCKS = frozenset(
     textarea th title tr ul""".split()  # noqa: SIM905
 )
 
-_COMMENT = re.compile(r"<!--.*?-->", re.S)
-_BLOCK_TAG = re.compile(rf"</?(?:{'|'.join(sorted(BLOCKS))})(?:>| [^>]*>)")
-_TAG = re.compile(r"<[^>]*>")
-_BREAKS = re.compile(r"\0[\0 ]*")
-_ZERO_WIDTH = re.compile("[\u00ad\u200b\u2060\ufeff]")
+_COMMENT = re.compile(rb"<!--.*?-->", re.S)
+# A block's tag, and all that lies between it and the next text.
+_BREAK = re.compile(rf"</?(?:{'|'.join(sorted(BLOCKS))})(?:>| [^>]*>)(?:\s*<[^>]*>)*\s*".encode())
+_TAG = re.compile(rb"<[^>]*>")
+_ESCAPES = {b"&nbsp;": b" ", b"&lt;": b"<", b"&gt;": b">", b"&amp;": b"&"}
+_PLAIN_SPACES = bytes.maketrans(b"\t\n\v\f\r\x1c\x1d\x1e\x1f", b" " * 9)
+_SPACES = re.compile(b"  +")
+# In UTF-8: the spaces beyond ASCII, and the characters of zero width.
+_ODD_SPACE = re.compile(
+    rb"\xc2[\x85\xa0\xad]|\xe1\x9a\x80|\xe2\x80[\x80-\x8b\xa8\xa9\xaf]|\xe2\x81[\x9f\xa0]|\xe3\x80\x80|\xef\xbb\xbf"
+)
+_ZERO_WIDTH = "\u00ad\u200b\u2060\ufeff"
 _CACHE_BUSTER = re.compile(
     r"(?:v|ver|version|rev|t|ts|time|timestamp|cb|cachebuster|_|hash|dpl|nonce|utm_\w+|[fg]b?clid|_gl?a?"
     r"|phpsessid|jsessionid|sid|csrf\w*|_token)=.*|[0-9a-f]{8,}",
@@ -39,7 +46,9 @@ def parse(html: str) -> LexborHTMLParser:
 def squeeze(text: str) -> str:
     """One spelling for text that looks the same: single spaces, composed accents, nothing of zero width."""
     if not text.isascii():
-        text = unicodedata.normalize("NFC", _ZERO_WIDTH.sub("", text))
+        for character in _ZERO_WIDTH:
+            text = text.replace(character, "")
+        text = unicodedata.normalize("NFC", text)
     return " ".join(text.split())
 
 
@@ -49,10 +58,15 @@ def visible_text(node: LexborNode) -> str:
 
 
 def markup_text(serialised: str) -> str:
-    text = _TAG.sub("", _BLOCK_TAG.sub("\0", _COMMENT.sub("", serialised)))
-    if "&" in text:
-        text = text.replace("&nbsp;", " ").replace("&lt;", "<").replace("&gt;", ">").replace("&amp;", "&")
-    return _BREAKS.sub("\n", squeeze(text)).replace(" \n", "\n").strip()
+    """Each line is as `squeeze` would have it. On bytes, because one character past Latin-1 slows a whole string."""
+    data = _TAG.sub(b"", _BREAK.sub(b"\0", _COMMENT.sub(b"", serialised.encode())))
+    if b"&" in data:
+        for escape, character in _ESCAPES.items():
+            data = data.replace(escape, character)
+    if not data.isascii():
+        data = _ODD_SPACE.sub(lambda odd: b"" if odd[0].decode() in _ZERO_WIDTH else b" ", data)
+    lines = _SPACES.sub(b" ", data.translate(_PLAIN_SPACES)).split(b"\0")
+    return unicodedata.normalize("NFC", b"\n".join(filter(None, map(bytes.strip, lines))).decode())
 
 
 def link_targets(root: LexborNode, base: str) -> Iterator[str]:

@@ -8,14 +8,16 @@ from freshd.dataset.records import Change
 from freshd.model.errors import InputError
 from freshd.model.times import to_datetime
 from freshd.store.reader import Reader
+from freshd.store.rows import load_values
 
 _PAGE = 500
 
 
 def change_of(row: tuple[Any, ...]) -> Change:
-    cursor, source, url, kind, field, old, new, previous, detected = row
+    cursor, source, url, kind, field, old, new, reading, previous, detected = row
     if field is None:
-        return Change(cursor, source, url, kind, to_datetime(detected), values=new and json.loads(new))
+        values = reading and {name: it.value for name, it in load_values(reading).items()}
+        return Change(cursor, source, url, kind, to_datetime(detected), values=values)
     previous_at = None if previous is None else to_datetime(previous)
     return Change(
         cursor, source, url, kind, to_datetime(detected), field, json.loads(old), json.loads(new), previous_at

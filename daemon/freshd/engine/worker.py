@@ -1,4 +1,4 @@
-"""A parser process. It runs one pickled call at a time, under limits that a hostile page cannot talk its way out of."""
+"""A parser process. It runs pickled calls, under limits that a hostile page cannot talk its way out of."""
 
 import os
 import pickle
@@ -9,6 +9,7 @@ import traceback
 from contextlib import suppress
 from typing import Any, BinaryIO
 
+import freshd.content.page  # noqa: F401 - now, or the first calls would be charged for it
 from freshd.model.errors import UnreadableError
 
 MEMORY = 1 << 30
@@ -18,8 +19,7 @@ _RETIRE_AT = 256 * (1 << 20 if sys.platform == "darwin" else 1 << 10)  # 256 MB:
 
 def _answer(request: bytes) -> tuple[Any, Exception | None]:
     try:
-        function, arguments, cpu_seconds = pickle.loads(request)
-        signal.setitimer(signal.ITIMER_PROF, cpu_seconds)  # its default action ends the process, even inside C code
+        function, arguments = pickle.loads(request)
         return function(*arguments), None
     except UnreadableError as error:
         return None, UnreadableError(str(error))
@@ -27,15 +27,16 @@ def _answer(request: bytes) -> tuple[Any, Exception | None]:
         return None, UnreadableError(OUT_OF_MEMORY)
     except Exception:
         return None, RuntimeError(traceback.format_exc())
-    finally:
-        signal.setitimer(signal.ITIMER_PROF, 0)
 
 
 def serve(requests: BinaryIO, replies: BinaryIO) -> None:
     while header := requests.read(4):
-        result, error = _answer(requests.read(int.from_bytes(header)))
+        calls, cpu_seconds = pickle.loads(requests.read(int.from_bytes(header)))
+        signal.setitimer(signal.ITIMER_PROF, cpu_seconds)  # its default action ends the process, even inside C code
+        answers = list(map(_answer, calls))
+        signal.setitimer(signal.ITIMER_PROF, 0)
         retiring = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss > _RETIRE_AT + _INHERITED
-        reply = pickle.dumps((result, error, retiring), pickle.HIGHEST_PROTOCOL)
+        reply = pickle.dumps((answers, retiring), pickle.HIGHEST_PROTOCOL)
         replies.write(len(reply).to_bytes(4) + reply)
         replies.flush()
 

@@ -11,6 +11,7 @@ _SUPERSEDED = (
     "DELETE FROM {table} WHERE {key} > ? AND {key} <= ? AND at < "
     "(SELECT max(at) FROM {table} AS later WHERE later.{key} = {table}.{key} AND later.at <= ?)"
 )
+_NOT_IN_FEED = " AND NOT EXISTS (SELECT 1 FROM changes WHERE item = readings.item AND reading = readings.at)"
 _HISTORIES = {"standings": "item", "readings": "item", "file_reads": "file", "terms": "source"}
 
 
@@ -27,9 +28,10 @@ async def prune_history(store: Store, clock: Callable[[], float], keep: float, e
         tx.later(f"DELETE {retired}", [horizon])
     for table, key in _HISTORIES.items():
         ((last,),) = await store.query(f"SELECT coalesce(max({key}), 0) FROM {table}")
+        statement = _SUPERSEDED.format(table=table, key=key) + (_NOT_IN_FEED if table == "readings" else "")
         for after in range(0, last, _CHUNK):
             async with store.transaction(clock) as (tx, _):
-                tx.later(_SUPERSEDED.format(table=table, key=key), (after, after + _CHUNK, horizon))
+                tx.later(statement, (after, after + _CHUNK, horizon))
 
 
 async def prune_changes(store: Store, clock: Callable[[], float], before: float) -> int:

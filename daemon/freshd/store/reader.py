@@ -25,7 +25,8 @@ _SIGHTING = (
     f"{_LATEST.format('fields', 'readings', 'item = items.id')} FROM items WHERE added_at <= ? AND "
 )
 _CHANGE = (
-    "SELECT cursor, sources.name, url, kind, field, old, new, previous_observed_at, detected_at "
+    "SELECT cursor, sources.name, url, kind, field, old, new, "
+    "(SELECT fields FROM readings WHERE item = changes.item AND at = reading), previous_observed_at, detected_at "
     "FROM changes JOIN items ON items.id = changes.item JOIN sources ON sources.id = items.source WHERE "
 )
 _PENDING = Standing()

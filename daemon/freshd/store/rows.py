@@ -86,6 +86,7 @@ unpack_terms = msgspec.msgpack.Decoder(Terms).decode
 unpack_file = msgspec.msgpack.Decoder(ListingFile).decode
 unpack_source = msgspec.msgpack.Decoder(SourceRecord).decode
 unpack_health = msgspec.msgpack.Decoder(HostHealth).decode
+dump_values = msgspec.json.Encoder().encode
 load_values = msgspec.json.Decoder(dict[str, Value]).decode
 _unpack_item = msgspec.msgpack.Decoder(Item).decode
 

@@ -74,13 +74,13 @@ CREATE TABLE standings (
     PRIMARY KEY (item, at)
 ) {clustered};
 
--- History: an item's values, as JSON, each time that any of them differs.
-CREATE TABLE readings (item {int} NOT NULL, at {int} NOT NULL, fields TEXT NOT NULL, PRIMARY KEY (item, at));
+-- History: an item's values, as JSON, each time that any of them differs. Kept while the feed points to it.
+CREATE TABLE readings (item {int} NOT NULL, at {int} NOT NULL, fields {bytes} NOT NULL, PRIMARY KEY (item, at));
 
 -- The last accepted body of each item, compressed, to derive values from again.
 CREATE TABLE bodies (item {id}, packed {bytes} NOT NULL);
 
--- The feed. Values are JSON; for an event of the whole item, `new` holds them all.
+-- The feed. `old` and `new` are JSON.
 CREATE TABLE changes (
     cursor {id},
     item {int} NOT NULL,
@@ -88,6 +88,7 @@ CREATE TABLE changes (
     field TEXT,
     old TEXT,
     new TEXT,
+    reading {int},  -- for an event of the whole item, the `at` of its values in `readings`
     previous_observed_at {real},
     detected_at {real} NOT NULL
 );

@@ -17,6 +17,7 @@ from freshd.store.rows import (
     ItemRow,
     SourceRecord,
     counted_as,
+    dump_values,
     item_state,
     load_values,
     pack,
@@ -199,43 +200,44 @@ class Transaction:
             )
 
     async def _write_events(self) -> None:
-        values = await self._last_values([it.item.id for it in self._events if it.event is not Kind.ADDED])
-        fresh: dict[int, dict[str, Value]] = {}
+        readings = await self._last_readings([it.item.id for it in self._events if it.event is not Kind.ADDED])
         for verdict in self._events:
             id_, changed = verdict.item.id, verdict.changed or {}
-            old = new = values.get(id_, {})
+            at, old = at, new = readings.get(id_, (0, {}))
             if verdict.values:
-                new = values[id_] = fresh[id_] = {
+                new = {
                     name: Value(it.value, it.state, self._changed_at(it, old.get(name), name in changed, verdict.event))
                     for name, it in verdict.values.items()
                 }
+                at, _ = readings[id_] = self.at, new
             for name, observed_at in changed.items():
-                self._feed(id_, Kind.CHANGED, name, to_json(old[name].value), to_json(new[name].value), observed_at)
-            if verdict.event in (Kind.GONE, Kind.REMOVED):
-                self._feed(id_, verdict.event, None, None, None, None)
-            elif verdict.event:
-                self._feed(id_, verdict.event, None, None, to_json({name: it.value for name, it in new.items()}), None)
-        for id_, fields in fresh.items():
-            self.later("INSERT INTO readings VALUES (?,?,?)", (id_, self.at, to_json(fields)))
+                self._feed(
+                    id_, Kind.CHANGED, name, to_json(old[name].value), to_json(new[name].value), None, observed_at
+                )
+            if verdict.event:
+                reading = None if verdict.event in (Kind.GONE, Kind.REMOVED) else at
+                self._feed(id_, verdict.event, None, None, None, reading, None)
+        for id_, (at, fields) in readings.items():
+            if at == self.at:
+                self.later("INSERT INTO readings VALUES (?,?,?)", (id_, at, dump_values(fields)))
 
     def _changed_at(self, new: Value, old: Value | None, changed: bool, event: Kind | None) -> float | None:
         if changed or (old and event is Kind.RETURNED and old.value != new.value):
             return round(self.now, 3)
         return old.changed_at if old else None
 
-    def _feed(
-        self, item: int, kind: Kind, field: str | None, old: str | None, new: str | None, at: float | None
-    ) -> None:
+    def _feed(self, item: int, kind: Kind, *details: str | float | None) -> None:
         self.cursor += 1
-        row = (self.cursor, item, kind.value, field, old, new, at, self.now)
-        self.later("INSERT INTO changes VALUES (?,?,?,?,?,?,?,?)", row)
+        self.later(
+            "INSERT INTO changes VALUES (?,?,?,?,?,?,?,?,?)", (self.cursor, item, kind.value, *details, self.now)
+        )
 
-    async def _last_values(self, ids: list[int]) -> dict[int, dict[str, Value]]:
+    async def _last_readings(self, ids: list[int]) -> dict[int, tuple[int, dict[str, Value]]]:
         if not ids:
             return {}
         rows = await self._connection.query(
-            "SELECT id, (SELECT fields FROM readings WHERE item = items.id ORDER BY at DESC LIMIT 1) "
-            f"FROM items WHERE id IN ({marks(ids)})",
+            "SELECT id, at, fields FROM items CROSS JOIN readings WHERE item = id "
+            f"AND at = (SELECT max(at) FROM readings WHERE item = items.id) AND id IN ({marks(ids)})",
             ids,
         )
-        return {id_: load_values(fields) for id_, fields in rows if fields}
+        return {id_: (at, load_values(fields)) for id_, at, fields in rows}
