@@ -15,7 +15,9 @@ from tests.harness.site import product
 from tests.harness.tools import eventually, nginx
 
 FIELDS = {"price": {"css": ".price", "type": "price"}, "name": {"css": "h1"}, "stock": {"css": "b", "type": "int"}}
-SERVER = "root {}; location = /sitemap.xml {{ try_files /$server_addr.xml =404; }} location /products/ {{ try_files /p.html =404; }}"
+SERVER = """root {};
+location = /sitemap.xml {{ try_files /$server_addr.xml =404; }}
+location /products/ {{ try_files /p.html =404; }}"""
 FOR_EVER = 86_400
 
 
@@ -125,7 +127,8 @@ def measure(project, hosts, port, options):
         report(f"a round, {what}", f"{cpu:.1f} CPU-s, {cpu / parse:.2f} times the parse; longest stall {stall}")
 
     configure({})
-    it.reloaded(project)
+    freshd(project, "reload")
+    eventually(lambda: not it.record.replan, FOR_EVER)
     enough = after(options.first_load)
     report("a first read", it.cost_of("added", lambda: not it.count("pending") or enough()))
     if not it.count("pending"):

@@ -69,6 +69,19 @@ def test_text_rss_and_atom_are_sitemaps_too(data, stamp):
     assert read(data).stamps == {B: stamp}
 
 
+@pytest.mark.parametrize("odd", ["", "<!-- <url><loc>http://shop.test/old</loc></url> -->"])
+def test_a_long_plain_sitemap_reads_as_it_does_by_the_xml_parser(odd):
+    entries = "".join(
+        f"\n <url><loc>http://Shop.test/{n}?a=1&amp;b=2</loc>{f'<lastmod>{n}</lastmod>' * (n % 2)}"
+        f"<priority>0.5</priority></url>{odd * (n == 7000)}"
+        for n in range(9000)
+    )
+    expected = {f"http://shop.test/{n}?a=1&b=2": str(n) if n % 2 else None for n in range(9000)}
+    assert (
+        read(f"<urlset>{entries}</urlset>").stamps == read(f"<!-- x --><urlset>{entries}</urlset>").stamps == expected
+    )
+
+
 def test_an_index_gives_children():
     assert read(f"<sitemapindex><sitemap><loc>{B}</loc></sitemap></sitemapindex>").children == [B]
 

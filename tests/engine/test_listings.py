@@ -56,6 +56,18 @@ def test_an_unchanged_listing_is_asked_conditionally(either, site, stamps):
     assert (site.requests[-1].headers["If-None-Match"], site.fetched()) == ('"1"', [])
 
 
+def test_files_larger_than_a_transaction_can_swap_their_items(either, site, monkeypatch):
+    monkeypatch.setattr("freshd.engine.listing_writer._CHUNK", 2)
+    monkeypatch.setattr("freshd.engine.listing_writer._MOST_AMENDED", 5)
+    paths = site.stock(14)
+    either.configure(sitemaps=[site.index(["/a.xml", "/b.xml"])])
+    for first, second, fetched in ((paths[:7], paths[7:], 14), (paths[7:], paths[:7], 0)):
+        site.sitemap(dict.fromkeys(first, OLD), "/a.xml")
+        site.sitemap(dict.fromkeys(second, OLD), "/b.xml")
+        either.once()
+        assert (len(site.fetched()), either.source()["vouched"]) == (fetched, 14)
+
+
 def test_two_edits_under_one_bare_date_are_both_found(project, site):
     project.configure(sitemaps=[site.sitemap({"/p": time.strftime("%Y-%m-%d", time.gmtime())})], fields=PRICE)
     for price in "123":

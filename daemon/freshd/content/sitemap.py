@@ -5,7 +5,7 @@ A well-formed file streams through expat. One that expat rejects is repaired and
 """
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from email.utils import parsedate_to_datetime
 from itertools import chain
@@ -15,7 +15,7 @@ from freshd.content.charset import decode
 from freshd.content.compression import inflating
 from freshd.model.errors import UnreadableError
 from freshd.model.reading import Entries
-from freshd.model.urls import canonical, resolve
+from freshd.model.urls import MAX_URL, canonical, resolve
 
 MAX_SIZE = 128 * 2**20  # the protocol allows 50 MiB, and sites overshoot
 MAX_STAMP = 80
@@ -23,6 +23,12 @@ MAX_STAMP = 80
 _ENTRY_TAGS = {"urlset": "url", "sitemapindex": "sitemap", "rss": "item", "RDF": "item", "feed": "entry"}
 _STAMP_TAGS = {"lastmod": 3, "updated": 3, "modified": 3, "date": 1, "pubDate": 1}  # the higher wins
 _START = re.compile(rf"<(?:\w+:)?(?:{'|'.join(_ENTRY_TAGS)})[\s>/]")
+_PLAIN_START = re.compile(rb'(?:<\?xml[^<>]*>\s*)*<urlset(?:\s+[\w:]+="[^"<>&]*")*\s*>\s*')
+_PLAIN_ENTRY = re.compile(
+    r"<url>\s*<loc>([!-;=-~]+)</loc>\s*(?:<lastmod>([\w:.+-]{1,40})</lastmod>\s*)?"
+    r"(?:<(?:changefreq|priority)>[\w.]*</(?:changefreq|priority)>\s*)*</url>\s*",
+    re.A,
+)
 _CONTROL = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]|&#(?:0*(?:[0-8]|1[124-9]|2\\d|3[01])|x0*1?[0-8bcef]);")
 _CDATA_OR_BARE_AMPERSAND = re.compile(
     r"(<!\[CDATA\[.*?(?:\]\]>|\Z))|&(?!(?:amp|lt|gt|quot|apos|#\d+|#x[0-9a-fA-F]+);)", re.S
@@ -31,6 +37,8 @@ _CDATA_OR_BARE_AMPERSAND = re.compile(
 
 def read_sitemap(data: bytes, encoding: str, url: str) -> Entries:
     """A file that ends early gives its complete entries and a `fault`. One that is no sitemap raises."""
+    with suppress(ValueError):
+        return _read_plain(inflating(data, encoding, MAX_SIZE))
     with suppress(expat.ExpatError, ValueError, LookupError):  # the last two: an encoding that expat lacks
         return _Parser(url).read(inflating(data, encoding, MAX_SIZE))
     text = decode(b"".join(inflating(data, encoding, MAX_SIZE)))
@@ -42,6 +50,25 @@ def read_sitemap(data: bytes, encoding: str, url: str) -> Entries:
         except expat.ExpatError as error:
             return parser.entries(f"the sitemap is cut off or broken: {error}")
     return _read_lines(text)
+
+
+def _read_plain(chunks: Iterator[bytes]) -> Entries:
+    """Most sitemaps are only this, and a pattern reads them thrice as fast. Raises ValueError at anything else."""
+    stamps: dict[str, str | None] = {}
+    first = next(chunks, b"")
+    if not (start := _PLAIN_START.match(first)):
+        raise ValueError
+    rest, count = "", 0
+    for chunk in chain([first[start.end() :]], chunks):
+        *parts, rest = _PLAIN_ENTRY.split((rest + chunk.decode("ascii")).lstrip())
+        links = "\n".join(parts[1::3])
+        if len(rest) > MAX_URL or any(parts[::3]) or links.count("&") != links.count("&amp;"):
+            raise ValueError
+        stamps.update(zip(map(canonical, links.replace("&amp;", "&").split()), parts[2::3], strict=True))
+        count += len(parts) // 3
+    if rest.strip() != "</urlset>" or count != len(stamps):
+        raise ValueError
+    return Entries(stamps, [])
 
 
 def _read_lines(text: str) -> Entries:

@@ -42,6 +42,7 @@ class Batch:
         self.now = transaction.now
         self.touched: dict[int, SourceState] = {}
         self._sources = sources
+        self._files: dict[int, dict[int, ListingFile]] = {}  # its own copies, by source
 
     def state(self, source: int) -> SourceState:
         return self.touched.get(source) or self._sources[source]
@@ -75,8 +76,13 @@ class Batch:
     def set_file(self, source: int, id_: int, file: ListingFile | None) -> None:
         signals = self.signals(source)
         self.tx.save_file(source, id_, file, signals.files.get(id_))
-        files = {**signals.files, id_: file} if file else {key: it for key, it in signals.files.items() if key != id_}
-        self.set_signals(source, replace(signals, files=files))
+        if (files := self._files.get(source)) is not signals.files or files is None:
+            files = self._files[source] = dict(signals.files)
+            self.set_signals(source, replace(signals, files=files))
+        if file:
+            files[id_] = file
+        else:
+            files.pop(id_, None)
 
     def close(self) -> None:
         """Saves the sources that it touched. New terms, or a surge, call for a pass over the schedule."""

@@ -11,19 +11,18 @@ from msgspec.structs import replace
 
 from freshd.config.url_files import read_url_file
 from freshd.engine import passes
-from freshd.engine.batch import Batch
 from freshd.engine.books import Books, fingerprint
 from freshd.model.errors import InputError
 from freshd.model.item import Presence
 from freshd.model.settings import Source
 from freshd.model.urls import host_of
 from freshd.policy import edits
-from freshd.store.transaction import NewItem
 from freshd.web.client import Web
 
 log = structlog.get_logger()
 
-_CHUNK = 10_000
+_CHUNK = 20_000  # URLs in a transaction,
+_PART = 2000  # and between the loop's turns
 _MOST_PROBLEMS = 50
 
 
@@ -98,38 +97,28 @@ async def sync(books: Books, web: Web, source_id: int) -> None:
 
 async def _load(books: Books, web: Web, source_id: int, lists: UrlLists) -> int:
     """Adds what is listed, and removes what is not. Memory is a byte for each item, however long the lists are."""
-    name = books.sources[source_id].source.name
+    source = books.sources[source_id].source
     first, last = await books.store.items.bounds(source_id)
     listed = bytearray(max(last - first + 1, 0))
     entries = iter(lists)
     while chunk := await asyncio.to_thread(lambda: list(islice(entries, _CHUNK))):
-        tiers = dict(reversed(chunk))  # a URL's first row counts
-        urls = list(dict(chunk))
-        web.named.get(name, set()).update(map(host_of, urls))
+        web.named.get(source.name, set()).update(host_of(url) for url, _ in chunk)
         async with books.batch() as batch:
-            new = []
-            for start in range(0, len(urls), passes.CHUNK):
-                part = urls[start : start + passes.CHUNK]
-                known = await batch.tx.items.by_url(source_id, part)
-                new += [url for url in part if url not in known]
+            for start in range(0, len(chunk), _PART):
+                tiers: dict[str, str | None] = {}
+                for url, tier in chunk[start : start + _PART]:
+                    tiers.setdefault(url, tier)  # a URL's first row counts
+                known = await batch.tx.add(source_id, dict.fromkeys(tiers), source.promises.most_urgent().name)
                 for url, row in known.items():
                     if row.item.id <= last and not listed[row.item.id - first]:
                         listed[row.item.id - first] = 1
                         if row.item.presence is Presence.REMOVED or row.item.tier != tiers[url]:
                             batch.amend([row], partial(edits.admit, tier=tiers[url]))
-            await _add(batch, source_id, {url: tiers[url] for url in new})
+                tiered = [url for url, tier in tiers.items() if tier and url not in known]
+                for url, row in (await batch.tx.items.by_url(source_id, tiered)).items():
+                    batch.amend([row], partial(edits.admit, tier=tiers[url]))
     if not lists.whole or not listed or all(listed):
         return 0
     return await passes.remove_where(
         books, source_id, lambda row: row.item.id <= last and not listed[row.item.id - first]
     )
-
-
-async def _add(batch: Batch, source: int, tiers: dict[str, str | None]) -> None:
-    promises = batch.signals(source).source.promises
-    queues = {tier: promises.most_urgent(tier).name for tier in set(tiers.values())}
-    await batch.tx.add(source, [NewItem(url, queues[tier]) for url, tier in tiers.items()])
-    tiered = [url for url, tier in tiers.items() if tier]
-    for start in range(0, len(tiered), passes.CHUNK):
-        for url, row in (await batch.tx.items.by_url(source, tiered[start : start + passes.CHUNK])).items():
-            batch.amend([row], partial(edits.admit, tier=tiers[url]))

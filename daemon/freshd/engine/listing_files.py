@@ -1,6 +1,7 @@
 """Fetches and parses the files of a source's listings, following indexes and next pages."""
 
 import asyncio
+from collections import defaultdict
 from collections.abc import Awaitable, Callable, Iterable
 
 from msgspec import Struct
@@ -13,31 +14,39 @@ from freshd.engine.parsers import LISTING_CPU, Parsers
 from freshd.model.item import Validators
 from freshd.model.ledger import ListingFile
 from freshd.model.reading import Entries
-from freshd.model.settings import JsonListing, Source
+from freshd.model.settings import Access, JsonListing, Source
+from freshd.model.urls import host_of
 from freshd.web.client import Client
 from freshd.web.failures import FetchError
+from freshd.web.reply import Reply
 
 MAX_DEPTH = 5  # of indexes within indexes; the protocol allows one
 MAX_FILES = 100_000
-_AT_ONCE = 3
+_AT_ONCE = 8  # files, each of which is held in memory
+_AT_ONE_HOST = 3
+_GREETED_AT_ONCE = 128
 _LEAST_TIMEOUT = 4  # times a page's: a sitemap is large, and often made on demand
 
 Visit = Callable[[str, JsonListing | None], Awaitable[Iterable[str]]]
 
 
-class FileRead(Struct, frozen=True):
-    file: ListingFile  # as it now stands
-    entries: Entries | None  # None if it has not changed
+class Fetched(Struct, frozen=True):
+    file: ListingFile  # as it now stands, but for what parsing will tell
+    reply: Reply | None  # None if it has not changed
 
 
-async def walk(source: Source, visit: Visit) -> list[str]:
+async def walk(client: Client, source: Source, visit: Visit) -> list[str]:
     """Visits each file once, whatever leads to it. Returns the URLs that a limit left unvisited."""
     seen, left_out = set(source.listing_urls), []
-    room = asyncio.Semaphore(_AT_ONCE)
+    room, greeting = asyncio.Semaphore(_AT_ONCE), asyncio.Semaphore(_GREETED_AT_ONCE)
+    at_host: defaultdict[str, asyncio.Semaphore] = defaultdict(lambda: asyncio.Semaphore(_AT_ONE_HOST))
 
     async def follow(url: str, listing: JsonListing | None, depth: int) -> None:
-        async with room:
-            children = await visit(url, listing)
+        async with at_host[host_of(url)]:
+            async with greeting:
+                await client.greet(url)
+            async with room:
+                children = await visit(url, listing)
         for child in children:
             if child in seen:
                 continue
@@ -55,10 +64,8 @@ async def walk(source: Source, visit: Visit) -> list[str]:
     return left_out
 
 
-async def read_file(
-    client: Client, parsers: Parsers, file: ListingFile, listing: JsonListing | None, conditional: bool
-) -> FileRead:
-    """Raises FetchError or UnreadableError."""
+async def fetch_file(client: Client, file: ListingFile, conditional: bool) -> Fetched:
+    """Raises FetchError."""
     source = client.source
     held = Validators(file.etag, file.last_modified, file.final_url)
     asks = conditional and source.validators and bool(file.etag or file.last_modified)
@@ -67,21 +74,23 @@ async def read_file(
     new = reply.validators(file.url) or Validators()
     file = replace(file, read_at=reply.asked_at - reply.age, error=None)
     if reply.status == 304 and reply.conditional:
-        return FileRead(
-            replace(file, etag=new.etag or held.etag, last_modified=new.last_modified or held.last_modified), None
-        )
+        file = replace(file, etag=new.etag or held.etag, last_modified=new.last_modified or held.last_modified)
+        return Fetched(file, None)
     if reply.status != 200 or reply.is_challenge:
         raise FetchError(reply.problem)
-    data, encoding = reply.data, reply.header("Content-Encoding")
-    old_digest, new_digest = file.digest, await asyncio.to_thread(digest, data)
+    old_digest, new_digest = file.digest, await asyncio.to_thread(digest, reply.data)
     file = replace(file, etag=new.etag, last_modified=new.last_modified, final_url=new.url, digest=new_digest)
-    if new_digest == old_digest:
-        return FileRead(file, None)
+    return Fetched(file, None if new_digest == old_digest else reply)
+
+
+async def parse_file(parsers: Parsers, access: Access, reply: Reply, listing: JsonListing | None) -> Entries:
+    """Raises UnreadableError."""
+    data, encoding = reply.data, reply.header("Content-Encoding")
     if listing:
         entries = await parsers.run(LISTING_CPU, read_json_listing, data, encoding, reply.url, listing)
     else:
         entries = await parsers.run(LISTING_CPU, read_sitemap, data, encoding, reply.url)
-    if source.access.secrets:
-        stamps = {source.access.conceal(url): stamp for url, stamp in entries.stamps.items()}
-        entries = replace(entries, stamps=stamps, children=list(map(source.access.conceal, entries.children)))
-    return FileRead(replace(file, children=tuple(entries.children), entries=len(entries.stamps)), entries)
+    if not access.secrets:
+        return entries
+    stamps = {access.conceal(url): stamp for url, stamp in entries.stamps.items()}
+    return replace(entries, stamps=stamps, children=list(map(access.conceal, entries.children)))

@@ -6,11 +6,11 @@ from contextlib import asynccontextmanager
 from freshd.content.compression import inflate
 from freshd.content.page import read_page
 from freshd.engine.clients import limits_of, named_hosts
-from freshd.engine.listing_files import read_file, walk
+from freshd.engine.listing_files import fetch_file, parse_file, walk
 from freshd.engine.parsers import PAGE_CPU, Parsers
 from freshd.model.errors import InputError, UnreadableError
 from freshd.model.ledger import ListingFile
-from freshd.model.reading import Body, Reading
+from freshd.model.reading import Body, Entries, Reading
 from freshd.model.recipe import Recipe
 from freshd.model.settings import JsonListing, Source
 from freshd.model.urls import host_of
@@ -28,7 +28,7 @@ class Visit:
         self.parsers = Parsers()
         self.files: dict[str, ListingFile] = {}
         self.failures: dict[str, str] = {}
-        self._stamps: dict[str, dict[str, str | None]] = {}
+        self._entries: dict[str, Entries] = {}
 
     @classmethod
     @asynccontextmanager
@@ -57,19 +57,17 @@ class Visit:
                 return ()
             visited.append(url)
             try:
-                found = await read_file(
-                    self.client, self.parsers, self.files.get(url) or ListingFile(0, url), listing, True
-                )
+                fetched = await fetch_file(self.client, self.files.get(url) or ListingFile(0, url), True)
+                if fetched.reply:
+                    self._entries[url] = await parse_file(self.parsers, source.access, fetched.reply, listing)
             except (FetchError, UnreadableError) as error:
                 self.failures[url] = str(error)
                 return ()
-            self.files[url] = found.file
-            if found.entries:
-                self._stamps[url] = found.entries.stamps
-            stamps.update(self._stamps[url])
-            return found.file.children
+            self.files[url] = fetched.file
+            stamps.update(self._entries[url].stamps)
+            return self._entries[url].children
 
-        await walk(source, read)
+        await walk(self.client, source, read)
         return stamps
 
     def body(self, reply: Reply) -> Body:

@@ -70,6 +70,10 @@ def restamp(item: Item, signals: Signals, now: float, file: int | None, stamp: s
     return Verdict(planned(moved, signals, now))
 
 
+def unlist(item: Item, signals: Signals, now: float) -> Verdict:
+    return restamp(item, signals, now, None, None, sweep=False)
+
+
 def judge(item: Item, signals: Signals, now: float) -> Verdict:
     """After a read of the listing, for an item whose change it had not announced."""
     miss, file = item.miss, signals.file_of(item)

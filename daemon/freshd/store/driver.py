@@ -27,6 +27,7 @@ class NoDatabaseError(FreshdError):
 
 class WriteConnection(Protocol):
     now: str  # SQL for the time by the database's clock
+    joined: str  # its aggregate that joins strings
     types: Mapping[str, str]  # for the schema's placeholders
 
     async def query(self, sql: str, params: Params = ()) -> Rows: ...

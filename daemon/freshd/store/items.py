@@ -6,10 +6,13 @@ from freshd.model.urls import key_of
 from freshd.store.driver import Params, Rows, marks
 from freshd.store.rows import ITEM_COLUMNS, ItemRow, item_row
 
+_APART = "\x1f"  # in no URL and no stamp
+
 
 class Items:
-    def __init__(self, query: Callable[[str, Params], Awaitable[Rows]]) -> None:
+    def __init__(self, query: Callable[[str, Params], Awaitable[Rows]], joined: str) -> None:
         self._query = query
+        self._joined = joined
 
     async def _where(self, condition: str, params: Params) -> list[ItemRow]:
         return list(map(item_row, await self._query(f"SELECT {ITEM_COLUMNS} FROM items WHERE {condition}", params)))
@@ -18,9 +21,12 @@ class Items:
         return await self._where(f"id IN ({marks(ids)})", ids) if ids else []
 
     async def by_url(self, source: int, urls: Sequence[str]) -> dict[str, ItemRow]:
-        keys = list(map(key_of, urls))
-        rows = await self._where(f"source = ? AND key IN ({marks(keys)})", [source, *keys]) if keys else []
-        return {row.item.url: row for row in rows}
+        return await self.by_key(source, {url: key_of(url) for url in urls})
+
+    async def by_key(self, source: int, keys: dict[str, int]) -> dict[str, ItemRow]:
+        wanted = sorted(keys.values())
+        rows = await self._where(f"source = ? AND key IN ({marks(wanted)})", [source, *wanted]) if keys else []
+        return {row.item.url: row for row in rows if row.item.url in keys}
 
     async def span(self, source: int, after: int, size: int) -> list[ItemRow]:
         """The source's items among the next `size` ids. Walking by id reads the table in its own order."""
@@ -57,8 +63,12 @@ class Items:
             (host, tier, *after, size),
         )
 
-    async def stamps(self, file: int) -> dict[str, str | None]:
-        return dict(await self._query("SELECT url, stamp FROM items WHERE file = ?", [file]))
+    async def stamps(self, file: int) -> dict[str, str]:
+        """By URL; empty for none. They come as one string, which is several times as quick as a row for each."""
+        pairs = f"{self._joined}(url || '{_APART}' || coalesce(stamp, ''), '{_APART}')"
+        ((text,),) = await self._query(f"SELECT {pairs} FROM items WHERE file = ?", [file])
+        parts = text.split(_APART) if text else []
+        return dict(zip(parts[::2], parts[1::2], strict=True))
 
     async def body(self, item: int) -> bytes | None:
         rows = await self._query("SELECT packed FROM bodies WHERE item = ?", [item])

@@ -64,6 +64,7 @@ def _format(tables: Rows, database: Database) -> bool:
 
 class PostgresWriter:
     now = NOW
+    joined = "string_agg"
     types: Mapping[str, str] = {
         "id": "BIGINT PRIMARY KEY",
         "int": "BIGINT",

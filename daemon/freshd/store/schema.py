@@ -43,7 +43,7 @@ CREATE TABLE hosts (
 CREATE TABLE items (
     id {id},
     source {int} NOT NULL,
-    key {int} NOT NULL,  -- a 64-bit hash of the URL; two of 10,000,000 collide with a chance of 3 in a million
+    key {int} NOT NULL,  -- a 64-bit hash of the URL
     host {int} NOT NULL,
     url TEXT NOT NULL,
     added_at {int} NOT NULL,  -- a commit time
@@ -57,7 +57,7 @@ CREATE TABLE items (
     state {bytes}   -- Item; null until it is first touched
 );
 -- Finds a URL. Keys are random, so a range of them is also a fair sample of a source.
-CREATE UNIQUE INDEX items_by_key ON items (source, key);
+CREATE INDEX items_by_key ON items (source, key);
 -- The schedule. It leads with the host, so that a dead host's backlog hides no other's work.
 CREATE INDEX items_due ON items (host, tier, due, id);
 CREATE INDEX items_wanted ON items (host, tier, wanted, id) WHERE wanted IS NOT NULL;

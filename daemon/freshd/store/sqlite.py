@@ -3,6 +3,7 @@
 import sqlite3
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager, suppress
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -25,6 +26,7 @@ if TYPE_CHECKING:
 APPLICATION_ID = 0x66727368  # "frsh"
 _NOW = "CAST(strftime('%s') AS REAL)"
 _PATIENCE = 2.0  # seconds to wait for a lock before reporting it
+_ROWS_AT_ONCE = 100  # in one INSERT
 _PRAGMAS = (
     "journal_mode = WAL",
     "synchronous = FULL",  # a change that a reader has seen survives a power cut
@@ -82,6 +84,7 @@ def check_ownership(database: Database) -> bool:
 
 class SqliteWriter:
     now = _NOW
+    joined = "group_concat"
     types: Mapping[str, str] = {
         "id": "INTEGER PRIMARY KEY",
         "int": "INTEGER",
@@ -124,7 +127,10 @@ class SqliteWriter:
                     await self._connection.executemany(sql, rows)
 
     async def insert(self, table: str, rows: Sequence[Params]) -> None:
-        await self.run([(f"INSERT INTO {table} VALUES ({marks(rows[0])})", rows)])
+        one, whole = f"({marks(rows[0])})", len(rows) - len(rows) % _ROWS_AT_ONCE
+        groups = [list(chain(*rows[start : start + _ROWS_AT_ONCE])) for start in range(0, whole, _ROWS_AT_ONCE)]
+        start = f"INSERT OR FAIL INTO {table} VALUES "  # the default would journal each statement, to undo it alone
+        await self.run([(start + ",".join([one] * _ROWS_AT_ONCE), groups), (start + one, rows[whole:])])
 
     async def limit_freezing(self, seconds: float) -> None:
         """There are no other writers to make way for."""

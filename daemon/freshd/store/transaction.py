@@ -1,8 +1,9 @@
 """One write transaction. Writes are gathered, and sent in a few statements at the end."""
 
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Collection, Iterable, Mapping
+from itertools import count
+from typing import Any
 
 from freshd.model.check import Kind, Note, Verdict
 from freshd.model.item import Item, standing_of
@@ -29,18 +30,12 @@ _REPLACING = "ON CONFLICT (id) DO UPDATE SET at = excluded.at, state = excluded.
 _UPDATE_ITEM = "UPDATE items SET tier = ?, due = ?, wanted = ?, vouched = ?, state = ?"
 
 
-class NewItem(NamedTuple):
-    url: str
-    tier: str  # its queue
-    stamp: str | None = None
-
-
 class Transaction:
     def __init__(self, connection: WriteConnection, now: float, at: int, cursor: int) -> None:
         self.now = now
         self.at = at
         self.cursor = cursor
-        self.items = Items(connection.query)
+        self.items = Items(connection.query, connection.joined)
         self.written: dict[int, ItemRow] = {}
         self.new_lanes: set[tuple[int, str, str]] = set()  # of added items: the host's id and name, and the tier
         self.headcounts: defaultdict[int, Headcount] = defaultdict(Headcount)  # differences, by source
@@ -48,6 +43,7 @@ class Transaction:
         self._originals: dict[int, ItemRow] = {}
         self._notes: dict[int, Note] = {}
         self._bodies: dict[int, bytes] = {}
+        self._files: dict[int, Params] = {}
         self._events: list[Verdict] = []
         self._statements: defaultdict[str, list[Params]] = defaultdict(list)
 
@@ -64,22 +60,25 @@ class Transaction:
         if verdict.values or verdict.event:
             self._events.append(verdict)
 
-    async def add(self, source: int, items: Sequence[NewItem], file: int | None = None) -> None:
-        """Inserts pending items, due now. They must not exist yet."""
-        if not items:
-            return
-        names = [host_of(item.url) for item in items]
-        hosts = await self.host_ids(set(names))
-        first = await self.next_id("items")
+    async def add(
+        self, source: int, stamps: Mapping[str, str | None], tier: str, file: int | None = None
+    ) -> dict[str, ItemRow]:
+        """Inserts the URLs that are new as pending items, due now in that tier's queue. Returns the others."""
+        keys = dict(zip(stamps, map(key_of, stamps), strict=True))
+        known = await self.items.by_key(source, keys)
+        if not (new := [url for url in stamps if url not in known]):
+            return known
+        names = list(map(host_of, new))
+        hosts = await self.host_ids(counts := Counter(names))
+        at, now = self.at, self.now
         rows = [
-            (id_, source, key_of(item.url), hosts[name], item.url, self.at, item.tier, self.now, file, item.stamp)
-            for id_, (item, name) in enumerate(zip(items, names, strict=True), first)
+            (id_, source, keys[url], hosts[name], url, at, tier, now, file, stamps[url])
+            for id_, url, name in zip(count(await self._next_id("items")), new, names, strict=False)
         ]
-        columns = "id, source, key, host, url, added_at, tier, due, file, stamp"
-        await self._connection.insert(f"items ({columns})", rows)
-        for (name, tier), n in Counter(zip(names, (item.tier for item in items), strict=True)).items():
-            self.new_lanes.add((hosts[name], name, tier))
-            self.headcounts[source].update({(tier, "items"): n, (tier, "pending"): n})
+        await self._connection.insert("items (id, source, key, host, url, added_at, tier, due, file, stamp)", rows)
+        self.new_lanes.update((hosts[name], name, tier) for name in counts)
+        self.headcounts[source].update({(tier, "items"): len(new), (tier, "pending"): len(new)})
+        return known
 
     async def host_ids(self, names: Collection[str]) -> dict[str, int]:
         wanted = list(names)
@@ -87,13 +86,16 @@ class Transaction:
             await self._connection.query(f"SELECT name, id FROM hosts WHERE name IN ({marks(wanted)})", wanted)
         )
         if new := [name for name in wanted if name not in ids]:
-            rows = list(enumerate(new, await self.next_id("hosts")))
+            rows = list(enumerate(new, await self._next_id("hosts")))
             await self._connection.run([("INSERT INTO hosts (id, name) VALUES (?, ?)", rows)])
             ids.update((name, id_) for id_, name in rows)
         return ids
 
-    async def next_id(self, table: str) -> int:
+    async def _next_id(self, table: str) -> int:
         return int((await self._connection.query(f"SELECT coalesce(max(id), 0) + 1 FROM {table}"))[0][0])
+
+    async def new_file_id(self) -> int:
+        return max(await self._next_id("files"), max(self._files, default=0) + 1)
 
     def later(self, sql: str, params: Params = ()) -> None:
         self._statements[sql].append(params)
@@ -108,10 +110,7 @@ class Transaction:
         self.later("INSERT INTO terms VALUES (?,?,?)", (source, self.at, pack(terms)))
 
     def save_file(self, source: int, id_: int, file: ListingFile | None, before: ListingFile | None) -> None:
-        self.later(
-            f"INSERT INTO files VALUES (?,?,?,?) {_REPLACING}",
-            (id_, source, self.at, file and pack(file)),
-        )
+        self._files[id_] = (id_, source, self.at, file and pack(file))
         if file and file.read_at is not None and (before is None or before.read_at != file.read_at):
             self.later("INSERT INTO file_reads VALUES (?,?,?)", (id_, self.at, file.read_at))
 
@@ -180,6 +179,7 @@ class Transaction:
             "INSERT INTO headcounts VALUES (?,?,?,?) "
             "ON CONFLICT (source, tier, name) DO UPDATE SET n = headcounts.n + excluded.n"
         ] += [(source, *key, n) for source, counts in self.headcounts.items() for key, n in counts.items() if n]
+        self._statements[f"INSERT INTO files VALUES (?,?,?,?) {_REPLACING}"] += self._files.values()
         self.later("UPDATE head SET at = ?, cursor = ?", (self.at, self.cursor))
         await self._connection.run(self._statements.items())
 

@@ -42,7 +42,7 @@ class StoredSource(NamedTuple):
 class Store:
     def __init__(self, database: Database, connection: WriteConnection) -> None:
         self.database = database
-        self.items = Items(self.query)
+        self.items = Items(self.query, connection.joined)
         self.patient = True  # whether to wait out another program's lock
         self.connection = connection
         self.fence: Callable[[], Awaitable[None]] | None = None  # raises if this process may no longer write

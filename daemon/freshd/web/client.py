@@ -91,6 +91,11 @@ class Client:
             target, started = self._location(reply), False
         raise FetchError(f"more than {MAX_REDIRECTS} redirects")
 
+    async def greet(self, url: str) -> None:
+        """Reads robots.txt if need be, and sits out the turn that it took, so that a fetch can start at once."""
+        if self._web.robots.current(origin_of(url)) is None and (await self.read_robots(origin_of(url))).rules:
+            await asyncio.sleep(min(self._web.limiter.gate(host_of(url)).wait(), 1.0))
+
     async def read_robots(self, origin: str, started: bool = False) -> robots.Copy:
         gate = self._web.limiter.gate(host_of(origin), self.source.name)
         keep = min(robots.KEEP, self.source.audit_interval(self.source.promises.most_urgent()))
