@@ -22,7 +22,7 @@ from freshd.web.reply import Reply
 
 MAX_DEPTH = 5  # of indexes within indexes; the protocol allows one
 MAX_FILES = 100_000
-_AT_ONCE = 8  # files, each of which is held in memory
+_AT_ONCE = 6  # files, each of which is held in memory
 _AT_ONE_HOST = 3
 _GREETED_AT_ONCE = 128
 _LEAST_TIMEOUT = 4  # times a page's: a sitemap is large, and often made on demand

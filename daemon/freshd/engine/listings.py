@@ -67,7 +67,9 @@ class Round:
                 return await self._put(fetched.file, None)
             async with self._parsing:
                 entries = await parse_file(self._parsers, self._state.source.access, fetched.reply, spec)
-                return await self._put(_after(known, fetched.file, entries), entries)
+                file = _after(known, fetched.file, entries)
+                del fetched  # its body may be large, and writing takes a while
+                return await self._put(file, entries)
         except (FetchError, UnreadableError, RuntimeError) as error:
             return await self._put(replace(known, error=str(error)), None)
 

@@ -30,7 +30,7 @@ _ROWS_AT_ONCE = 100  # in one INSERT
 _PRAGMAS = (
     "journal_mode = WAL",
     "synchronous = FULL",  # a change that a reader has seen survives a power cut
-    "journal_size_limit = 16777216",  # shrinks the log after a long reader has made it grow
+    "journal_size_limit = 33554432",  # shrinks the log after a long reader has made it grow
     "wal_autocheckpoint = 4000",
     "cache_size = -32768",
 )
