@@ -33,9 +33,10 @@ def read(data):
         XML.replace("<lastmod>", "\x0b<lastmod>"),
         XML.replace("http://shop.test/b<", "<![CDATA[http://shop.test/b]]><"),
         XML.replace("http://shop.test/b<", "/b<"),
+        XML.replace("<lastmod>", "&#x1A;&#xB;<lastmod>"),
         XML + "<!-- cached --><script>x</script>",
     ],
-    ids=range(10),
+    ids=range(11),
 )
 def test_a_sitemap_gives_the_same_urls_however_it_is_saved(data):
     entries = read(data)
@@ -45,6 +46,11 @@ def test_a_sitemap_gives_the_same_urls_however_it_is_saved(data):
 @pytest.mark.parametrize("dates", ["<lastmod/>", "<lastmod>2020-01-01</lastmod><lastmod>2021-01-01</lastmod>"])
 def test_an_empty_or_doubled_date_keeps_its_url(dates):
     assert read(f"<urlset><url><loc>{B}</loc>{dates}</url></urlset>").stamps == {B: None}
+
+
+def test_a_url_listed_twice_has_its_later_stamp():
+    entries = (f"<url><loc>{B}</loc><lastmod>2020-01-01T{at}</lastmod></url>" for at in ("12:00+09:00", "10:00Z"))
+    assert read(f"<urlset>{''.join(entries)}</urlset>").stamps == {B: "2020-01-01T10:00Z"}
 
 
 def test_a_cut_off_sitemap_gives_no_cut_off_url():
@@ -62,7 +68,7 @@ def test_a_cut_off_sitemap_gives_no_cut_off_url():
             "<pubDate>Wed, 01 Jan 2020 10:00:01 GMT</pubDate></item></channel></rss>",
             "2020-01-01T10:00:01+00:00",
         ),
-        (f"<feed><entry><link rel='edit' href='/e'/><link href='{B}'/><updated>2020</updated></entry></feed>", "2020"),
+        ("<feed><entry><link rel='edit' href='/e'/><link href='b'/><updated>2020</updated></entry></feed>", "2020"),
     ],
 )
 def test_text_rss_and_atom_are_sitemaps_too(data, stamp):

@@ -1,3 +1,4 @@
+import gzip
 import inspect
 import socket
 import ssl
@@ -62,6 +63,12 @@ async def test_a_missing_robots_txt_allows_all_and_a_failing_one_nothing(client_
         server.get("http://shop.test/robots.txt", status=status, response_class=MockResponse)
         copy = await client.read_robots("http://shop.test")
     assert (copy.rules is not None) == allowed
+
+
+async def test_a_damaged_robots_txt_allows_nothing(client_for, site):
+    site["/robots.txt"] = gzip.compress(b"User-agent: *\nDisallow: /")[:-8] + b"not a crc"
+    with pytest.raises(FetchError, match="damaged"):
+        await (await client_for(site.origin)).fetch(site.url("/p"))
 
 
 async def test_robots_txt_applies_at_every_hop(client_for, site):

@@ -17,7 +17,15 @@ def gate():
 
 @pytest.mark.parametrize(
     ("value", "seconds"),
-    [("120", 120), ("Wed, 01 Jan 2020 10:01:00 GMT", 60), ("soon", None), ("-5", None), ("nan", None), (None, None)],
+    [
+        ("120", 120),
+        ("Wed, 01 Jan 2020 10:01:00 GMT", 60),
+        ("Wed Jan  1 10:02:00 2020", 120),
+        ("soon", None),
+        ("-5", None),
+        ("nan", None),
+        (None, None),
+    ],
 )
 def test_retry_after_is_seconds_or_a_date_by_the_servers_clock(value, seconds):
     assert retry_after(value, "Wed, 01 Jan 2020 10:00:00 GMT", time.time()) == seconds

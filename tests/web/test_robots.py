@@ -1,6 +1,8 @@
 import json
 from base64 import b64decode
 
+import pytest
+
 from freshd.model.urls import canonical
 from freshd.web.robots import MAX_SIZE, Rules
 from tests.harness.tools import CORPUS, needs_corpus
@@ -14,6 +16,12 @@ def test_our_own_group_and_the_longest_match_win():
     )
     allowed = [path for path in ("/a", "/a/b", "/c.pdf", "/c.pdf?x") if rules.allow(f"http://shop.test{path}", AGENT)]
     assert allowed == ["/a/b", "/c.pdf?x"]
+
+
+@pytest.mark.parametrize(("name", "is_ours"), [("fresh", False), ("freshd-news", False), ("freshd/1.0", True)])
+def test_only_a_group_for_our_whole_name_is_ours(name, is_ours):
+    rules = Rules(f"User-agent: *\nDisallow: /\nUser-agent: {name}\nAllow: /".encode())
+    assert rules.allow("http://shop.test/a", AGENT) == is_ours
 
 
 def test_a_rule_cut_by_the_size_limit_does_not_count():

@@ -9,12 +9,14 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from email.utils import parsedate_to_datetime
 from itertools import chain
+from urllib.parse import urljoin
 from xml.parsers import expat
 
 from freshd.content.charset import decode
 from freshd.content.compression import inflating
 from freshd.model.errors import UnreadableError
 from freshd.model.reading import Entries
+from freshd.model.times import parse_time
 from freshd.model.urls import MAX_URL, canonical, resolve
 
 MAX_SIZE = 128 * 2**20  # the protocol allows 50 MiB, and sites overshoot
@@ -29,7 +31,9 @@ _PLAIN_ENTRY = re.compile(
     r"(?:<(?:changefreq|priority)>[\w.]*</(?:changefreq|priority)>\s*)*</url>\s*",
     re.A,
 )
-_CONTROL = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]|&#(?:0*(?:[0-8]|1[124-9]|2\\d|3[01])|x0*1?[0-8bcef]);")
+_CONTROL = re.compile(
+    "[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]|&#(?:0*(?:[0-8]|1[124-9]|2\\d|3[01])|x0*(?i:[0-8bcef]|1[0-9a-f]));"
+)
 _CDATA_OR_BARE_AMPERSAND = re.compile(
     r"(<!\[CDATA\[.*?(?:\]\]>|\Z))|&(?!(?:amp|lt|gt|quot|apos|#\d+|#x[0-9a-fA-F]+);)", re.S
 )
@@ -49,6 +53,8 @@ def read_sitemap(data: bytes, encoding: str, url: str) -> Entries:
             return parser.read([_CDATA_OR_BARE_AMPERSAND.sub(lambda match: match[1] or "&amp;", text).encode()])
         except expat.ExpatError as error:
             return parser.entries(f"the sitemap is cut off or broken: {error}")
+        except ValueError as error:
+            raise UnreadableError(f"the sitemap's root cannot be read: {error}") from None
     return _read_lines(text)
 
 
@@ -100,7 +106,8 @@ class _Parser:
         parser.buffer_text = True
         parser.EntityDeclHandler = _refuse_entities
 
-        def start_root(name: str, _: dict[str, str]) -> None:
+        def start_root(name: str, attributes: dict[str, str]) -> None:
+            self._url = urljoin(self._url, attributes.get("xml:base", ""))
             prefix, colon, root = name.rpartition(":")
             if root not in _ENTRY_TAGS:
                 raise ValueError(root)
@@ -134,7 +141,7 @@ class _Parser:
                 if name in entry_tags:
                     entry_depth, link, guid, stamp, stamp_rank = depth, "", "", None, 0
             elif attributes and name == "link" and depth == entry_depth + 1 and not link:
-                link = attributes.get("href", "") if attributes.get("rel", "alternate") == "alternate" else ""
+                link = self._atom_link(attributes)
 
         def end(name: str) -> None:
             nonlocal depth, entry_depth, link, guid, stamp, stamp_rank
@@ -159,6 +166,13 @@ class _Parser:
 
         return start, end, text.append
 
+    def _atom_link(self, attributes: dict[str, str]) -> str:
+        """It may be relative, and only an alternate is the entry's own page."""
+        with suppress(KeyError, ValueError):
+            if attributes.get("rel", "alternate") == "alternate":
+                return resolve(self._url, attributes["href"])
+        return ""
+
     def _add(self, link: str, stamp: str | None, is_child: bool) -> None:
         try:
             url = resolve(self._url, link) if link.startswith("/") else canonical(link)
@@ -170,7 +184,13 @@ class _Parser:
         elif not stamp or len(stamp) > MAX_STAMP:
             self._stamps[url] = None
         elif (other := self._stamps.setdefault(url, stamp)) is not stamp and other:
-            self._stamps[url] = max(other, stamp)  # listed twice
+            self._stamps[url] = max(other, stamp, key=_instant)  # listed twice
+
+
+def _instant(stamp: str) -> tuple[float, str]:
+    with suppress(ValueError):
+        return parse_time(stamp), stamp
+    return 0.0, stamp
 
 
 def _iso(date: str) -> str:

@@ -6,6 +6,7 @@ its check is committed. Every commit reports the items that it wrote, which keep
 
 import asyncio
 import time
+from collections import defaultdict
 from collections.abc import Callable, Coroutine, Iterable, Sequence
 from math import inf
 from typing import Any
@@ -26,6 +27,7 @@ from freshd.web.limiter import LONGEST_WAIT, Limiter
 _MOST_RUNNING = 256  # checks; each has a socket and a body
 _MOST_BUSY = 2000  # and those that wait for a commit
 _WINDOW = (8, 500)  # two seconds of the host's rate, within these bounds
+_LANES_AT_ONCE = 32
 _LOOK_AHEAD = 0.02  # of a tier's poll_interval
 _ONE_PASS_PATIENCE = (
     8.0,
@@ -49,6 +51,7 @@ class Dispatcher:
         self._hosts: dict[int, HostQueue] = {}
         self._loaded: dict[tuple[int, bool], ItemRow] = {}  # a row in a window counts only while it is here
         self._busy: dict[int, int] = {}  # each one's host
+        self._to_load: dict[bool, list[tuple[HostQueue, Lane]]] = {False: [], True: []}  # by whether they are spare
         self._running = 0
         self._clock_offset = books.clock() - time.monotonic()
         self._crowded_out: dict[HostQueue, None] = {}
@@ -178,7 +181,9 @@ class Dispatcher:
             queue = self._tier(lane.tier)
             if not lane.loading and len(lane.window) <= self._window(host) // 2 and lane.next_at <= now:
                 lane.loading = True
-                self._spawn(self._load(host, lane))
+                if not self._to_load[lane.spare]:
+                    self._spawn(self._load(lane.spare))
+                self._to_load[lane.spare].append((host, lane))
             head = self._head(lane)
             at = lane.time_of(head) if head else lane.next_at
             if at > now or head is None:
@@ -231,23 +236,36 @@ class Dispatcher:
         host.timer, host.wake_at = None, inf
         self._pump(host)
 
-    async def _load(self, host: HostQueue, lane: Lane) -> None:
-        size, resets = self._window(host), lane.resets
-        rows = await self._books.store.items.next_in_lane(host.id, lane.tier, lane.spare, lane.after, size + 1)
-        lane.loading = False
-        if resets == lane.resets:
-            until = self.horizon or self._books.clock() + _LOOK_AHEAD * self._tier(lane.tier).tier.poll_interval
-            taken = [row for row in rows[:size] if lane.time_of(row) <= until]
-            lane.next_at = lane.time_of(rows[len(taken)]) if len(rows) > len(taken) else inf
-            if taken:
-                lane.after = (lane.time_of(taken[-1]), taken[-1].item.id)
-            for row in taken:
-                if row.item.id not in self._busy:
-                    lane.window.append(row)
-                    self._loaded[row.item.id, lane.spare] = row
-            for source in {row.source for row in taken}:
-                self._checker.introduce(source, host.gate.host)
-        self._pump(host)
+    async def _load(self, spare: bool) -> None:
+        """Many lanes to a query, or a thousand hosts' queries would keep everything else from the database."""
+        waiting = self._to_load[spare]
+        while waiting:
+            asked = waiting[: min(2 ** (len(waiting).bit_length() - 1), _LANES_AT_ONCE)]  # few shapes of statement
+            resets = [lane.resets for _, lane in asked]
+            sizes = [self._window(host) for host, _ in asked]
+            lanes = [(host.id, lane.tier, *lane.after, n + 1) for (host, lane), n in zip(asked, sizes, strict=True)]
+            found = defaultdict(list)
+            for row in await self._books.store.items.next_in_lanes(spare, lanes):
+                found[row.host, row.item.schedule and row.item.schedule.tier].append(row)
+            for (host, lane), before, size in zip(asked, resets, sizes, strict=True):
+                lane.loading = False
+                if before == lane.resets:
+                    self._fill(host, lane, sorted(found[host.id, lane.tier], key=lane.place_of), size)
+                self._pump(host)
+            del waiting[: len(asked)]
+
+    def _fill(self, host: HostQueue, lane: Lane, rows: list[ItemRow], size: int) -> None:
+        until = self.horizon or self._books.clock() + _LOOK_AHEAD * self._tier(lane.tier).tier.poll_interval
+        taken = [row for row in rows[:size] if lane.time_of(row) <= until]
+        lane.next_at = lane.time_of(rows[len(taken)]) if len(rows) > len(taken) else inf
+        if taken:
+            lane.after = lane.place_of(taken[-1])
+        for row in taken:
+            if row.item.id not in self._busy:
+                lane.window.append(row)
+                self._loaded[row.item.id, lane.spare] = row
+        for source in {row.source for row in taken}:
+            self._checker.introduce(source, host.gate.host)
 
     def _launch(self, host: HostQueue, lane: Lane, row: ItemRow, fetch: Fetch) -> None:
         queue, ticks = self._tier(lane.tier), time.monotonic()

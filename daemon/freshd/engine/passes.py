@@ -2,10 +2,11 @@
 
 import asyncio
 import random
-from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Sequence
 from functools import partial
+from itertools import filterfalse
 
-from freshd.engine.batch import Amendment
+from freshd.engine.batch import Amendment, Batch
 from freshd.engine.books import Books
 from freshd.engine.reader import PageReader
 from freshd.model.item import Presence
@@ -13,15 +14,9 @@ from freshd.policy import audit, edits, listing, review
 from freshd.store.rows import ItemRow
 
 CHUNK = 500
+_STRIDE = 8 * CHUNK  # to a transaction, so that a new schedule outruns the checks of a busy daemon
 
 Finder = Callable[[int, int], Awaitable[list[ItemRow]]]  # (after this id, at most so many)
-
-
-async def spans(books: Books, source: int) -> AsyncIterator[list[ItemRow]]:
-    first, last = await books.store.items.bounds(source)
-    for after in range(first - 1, last, CHUNK):
-        if rows := await books.store.items.span(source, after, CHUNK):
-            yield rows
 
 
 async def amend(books: Books, ids: Sequence[int], amendment: Amendment) -> None:
@@ -39,7 +34,9 @@ async def amend_found(books: Books, find: Finder, amendment: Amendment) -> None:
 
 async def remove_where(books: Books, source: int, unwanted: Callable[[ItemRow], bool]) -> int:
     removed = 0
-    async for rows in spans(books, source):
+    first, last = await books.store.items.bounds(source)
+    for after in range(first - 1, last, CHUNK):
+        rows = await books.store.items.span(source, after, CHUNK)
         ids = [row.item.id for row in rows if row.item.presence is not Presence.REMOVED and unwanted(row)]
         await amend(books, ids, edits.remove)
         removed += len(ids)
@@ -49,21 +46,38 @@ async def remove_where(books: Books, source: int, unwanted: Callable[[ItemRow], 
 async def replan(books: Books, reader: PageReader, source: int) -> None:
     """Derives values again where the recipe has changed, and works out every schedule afresh."""
     asked = books.sources[source].record.replan
-    async for rows in spans(books, source):
-        readings = []
-        for start in range(0, len(rows), 16):  # a few at a time, so that live checks find a parser free
-            readings += await asyncio.gather(*map(reader.reread, rows[start : start + 16]))
+    first, last = await books.store.items.bounds(source)
+    for start in range(first - 1, last, _STRIDE):
+        outdated: list[ItemRow] = []
         async with books.batch() as batch:
-            fresh = {row.item.id: row for row in await batch.tx.items.by_id([row.item.id for row in rows])}
-            for row, reading in zip(rows, readings, strict=True):
-                if reading and row.item.id in fresh:
-                    batch.amend([fresh[row.item.id]], partial(edits.rederive, body=row.item.body, reading=reading))
-            batch.amend(fresh.values(), edits.replan)
-            if not batch.signals(source).source.keep_bodies:
-                batch.tx.drop_bodies(fresh)
+            for after in range(start, min(start + _STRIDE, last), CHUNK):
+                rows = await batch.tx.items.span(source, after, CHUNK)
+                _replan(batch, filterfalse(reader.is_outdated, rows))
+                outdated += filter(reader.is_outdated, rows)
+        for at in range(0, len(outdated), CHUNK):
+            await _rederive(books, reader, outdated[at : at + CHUNK])
     async with books.batch() as batch:
         if batch.state(source).record.replan == asked:
             batch.set_record(source, replan=0)
+
+
+async def _rederive(books: Books, reader: PageReader, rows: list[ItemRow]) -> None:
+    readings = []
+    for start in range(0, len(rows), 16):  # a few at a time, so that live checks find a parser free
+        readings += await asyncio.gather(*map(reader.reread, rows[start : start + 16]))
+    async with books.batch() as batch:
+        fresh = {row.item.id: row for row in await batch.tx.items.by_id([row.item.id for row in rows])}
+        for row, reading in zip(rows, readings, strict=True):
+            if reading and row.item.id in fresh:
+                batch.amend([fresh[row.item.id]], partial(edits.rederive, body=row.item.body, reading=reading))
+        _replan(batch, fresh.values())
+
+
+def _replan(batch: Batch, rows: Iterable[ItemRow]) -> None:
+    for row in rows:
+        batch.amend([row], edits.replan)
+        if row.item.body and not batch.signals(row.source).source.keep_bodies:
+            batch.tx.drop_body(row.item.id)
 
 
 async def judge_misses(books: Books, source: int) -> None:

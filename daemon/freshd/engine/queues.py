@@ -36,6 +36,9 @@ class Lane:
             return schedule.wanted.at if schedule.wanted else inf
         return schedule.due
 
+    def place_of(self, row: ItemRow) -> tuple[float, int]:
+        return self.time_of(row), row.item.id
+
     def expect(self, at: float, id_: int) -> list[ItemRow]:
         """An item now has this time. If that puts it before rows already loaded, they are dropped, and returned."""
         if (at, id_) <= self.after:

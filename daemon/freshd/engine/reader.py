@@ -27,13 +27,14 @@ class PageReader:
             _cpu_limit(source), read_page, body, source.recipe, source.keep_bodies, redirected
         )
 
+    def is_outdated(self, row: ItemRow) -> bool:
+        return row.item.recipe not in (None, self._books.sources[row.source].source.recipe.fingerprint)
+
     async def reread(self, row: ItemRow) -> Reading | None:
         """None if the item is up to date, or if no kept body can make it so."""
+        if not self.is_outdated(row) or (packed := await self._books.store.items.body(row.item.id)) is None:
+            return None
         source = self._books.sources[row.source].source
-        if row.item.recipe in (None, source.recipe.fingerprint):
-            return None
-        if (packed := await self._books.store.items.body(row.item.id)) is None:
-            return None
         try:
             return await self._parsers.run(_cpu_limit(source), read_kept, packed, source.recipe)
         except UnreadableError:

@@ -75,18 +75,21 @@ class Courier:
         while lines := await self._readers.run(_next_batch, place["cursor"], place["until"]):
             last = max(lines)
             body = b'{"type":"changes","data":[' + b",".join(lines.values()) + b"]}"
-            error = await self._post(f"msg_{self._name[8:]}_{min(lines)}_{last}", body)
-            if error and error != place["error"]:
-                log.warning("a webhook failed, and will be tried again", receiver=place["name"], error=error)
-            # A retry is the same message with the same id, even after a restart.
-            update = {"until": last, "error": error} if error else {"cursor": last, "until": None, "error": None}
-            if place | update != place:
-                place |= update
-                async with self._store.transaction(time.time) as (tx, _):
-                    tx.save_notice(self._name, place)
-            if error:
+            # A retry is the same message with the same id, even after a kill.
+            await self._note(place, until=last)
+            if error := await self._post(f"msg_{self._name[8:]}_{min(lines)}_{last}", body):
+                if error != place["error"]:
+                    log.warning("a webhook failed, and will be tried again", receiver=place["name"], error=error)
+                await self._note(place, error=error)
                 return False
+            await self._note(place, cursor=last, until=None, error=None)
         return True
+
+    async def _note(self, place: dict[str, object], **update: object) -> None:
+        if place | update != place:
+            place |= update
+            async with self._store.transaction(time.time) as (tx, _):
+                tx.save_notice(self._name, place)
 
     async def _post(self, message_id: str, body: bytes) -> str | None:
         timestamp = int(time.time())

@@ -1,6 +1,7 @@
 """The writer's ways of finding items."""
 
 from collections.abc import Awaitable, Callable, Sequence
+from itertools import chain
 
 from freshd.model.urls import key_of
 from freshd.store.driver import Params, Rows, marks
@@ -54,14 +55,14 @@ class Items:
             rows += await self._where("source = ? AND key < ? ORDER BY key LIMIT ?", (source, start, size - len(rows)))
         return rows
 
-    async def next_in_lane(
-        self, host: int, tier: str, spare: bool, after: tuple[float, int], size: int
-    ) -> list[ItemRow]:
+    async def next_in_lanes(self, spare: bool, lanes: Sequence[tuple[int, str, float, int, int]]) -> list[ItemRow]:
+        """For each (host, tier, time, id, size), that many of the rows that follow. They come in no certain order."""
         time = "wanted" if spare else "due"
-        return await self._where(
-            f"host = ? AND tier = ? AND {time} IS NOT NULL AND ({time}, id) > (?, ?) ORDER BY {time}, id LIMIT ?",
-            (host, tier, *after, size),
+        one = (
+            f"SELECT * FROM (SELECT {ITEM_COLUMNS} FROM items WHERE host = ? AND tier = ? AND {time} IS NOT NULL "
+            f"AND ({time}, id) > (?, ?) ORDER BY {time}, id LIMIT ?) AS lane"
         )
+        return list(map(item_row, await self._query(" UNION ALL ".join([one] * len(lanes)), list(chain(*lanes)))))
 
     async def stamps(self, file: int) -> dict[str, str]:
         """By URL; empty for none. They come as one string, which is several times as quick as a row for each."""

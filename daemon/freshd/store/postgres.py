@@ -22,7 +22,9 @@ _WRITE_LOCK = 0x66727368
 _TABLES = "SELECT tablename FROM pg_tables WHERE schemaname = 'freshd'"
 _DEFAULTS = {"connect_timeout": 5, "keepalives_idle": 10, "tcp_user_timeout": 30_000, "application_name": "freshd"}
 # Every query here is a walk of an index, but a table that grew a moment ago looks small enough to scan.
-_SETUP = "SET search_path = freshd; SET jit = off; SET enable_seqscan = off; SET enable_bitmapscan = off"
+_PLANNING = "SET jit = off; SET enable_seqscan = off; SET enable_bitmapscan = off"
+# A stricter default would fix a writer's snapshot before it has waited for the lock.
+_SETUP = f"SET search_path = freshd; SET default_transaction_isolation = 'read committed'; {_PLANNING}"
 _WILL_NOT_PASS = ("authentication failed", "does not exist", "no password supplied", "pg_hba.conf")
 
 

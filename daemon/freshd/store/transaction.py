@@ -144,9 +144,8 @@ class Transaction:
         span = (self.now, self.now, self.now + ahead)
         self.later("UPDATE items SET due = ? WHERE due > ? AND due <= ? AND vouched = 0", span)
 
-    def drop_bodies(self, ids: Iterable[int]) -> None:
-        for id_ in ids:
-            self.later("DELETE FROM bodies WHERE item = ?", (id_,))
+    def drop_body(self, item: int) -> None:
+        self.later("DELETE FROM bodies WHERE item = ?", (item,))
 
     def ask_refresh(self, item: int, accept: bool) -> None:
         self.later(

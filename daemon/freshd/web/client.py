@@ -122,10 +122,15 @@ class Client:
             return str(error)
         if reply.status == 429 or reply.status >= 500:
             return reply.problem
-        with suppress(UnreadableError):  # a file past the limit still counts as far as the limit
+        if reply.status >= 300:
+            return robots.Rules()
+        try:
             for chunk in inflating(reply.data, reply.header("Content-Encoding"), 2 * robots.MAX_SIZE):
                 data += chunk
-        return robots.Rules(bytes(data) if reply.status < 300 else b"")
+        except UnreadableError as error:
+            if len(data) <= robots.MAX_SIZE:  # a file past the limit still counts as far as the limit
+                return str(error)
+        return robots.Rules(bytes(data))
 
     def _is_own(self, url: str) -> bool:
         return host_of(url) in self._web.named.get(self.source.name, ())

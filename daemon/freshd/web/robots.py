@@ -13,6 +13,7 @@ from freshd.model.times import DAY, HOUR
 MAX_SIZE = 500 * 1024  # §2.5
 KEEP = DAY  # §2.4
 _LONGEST_CRAWL_DELAY = HOUR
+_AGENT_LINE = re.compile(r"((?<![^\r\n])[ \t]*user[- ]?agent[ \t]*:[ \t]*)([\w-]+)[^\r\n]*", re.I)
 
 
 class Rules:
@@ -21,19 +22,24 @@ class Rules:
             data = data[: max(data.rfind(b"\n", 0, MAX_SIZE), data.rfind(b"\r", 0, MAX_SIZE), 0)]  # no half a rule
         # Some servers send only part of a byte-order mark.
         text = re.sub(rb"^\xef(?:\xbb\xbf?)?", b"", data).decode(errors="replace")
-        self._parsed = Protego.parse(text)
+        self._parsed = Protego.parse(_AGENT_LINE.sub(lambda line: f"{line[1]}{_whole(line[2])}", text))
         self._forbids_anything = "dis" in text.lower()
 
     def allow(self, url: str, user_agent: str) -> bool:
-        return not self._forbids_anything or bool(self._parsed.can_fetch(url, product_token(user_agent)))
+        return not self._forbids_anything or bool(self._parsed.can_fetch(url, _whole(product_token(user_agent))))
 
     def crawl_delay(self, user_agent: str) -> float:
-        delay = self._parsed.crawl_delay(product_token(user_agent)) or 0.0
+        delay = self._parsed.crawl_delay(_whole(product_token(user_agent))) or 0.0
         return min(delay, _LONGEST_CRAWL_DELAY) if delay > 0 else 0.0
 
     @property
     def sitemaps(self) -> list[str]:
         return list(self._parsed.sitemaps)
+
+
+def _whole(token: str) -> str:
+    """Protego takes a group for "fresh" to be ours too. §2.2.1 wants the whole token, which these marks ensure."""
+    return f"<{token}>"
 
 
 def product_token(user_agent: str) -> str:
