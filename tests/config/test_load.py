@@ -76,6 +76,16 @@ def test_a_variable_is_needed_only_by_commands_that_use_it(loaded, monkeypatch):
     assert "hunter2" not in repr(loaded(text))
 
 
+def test_a_secret_in_a_file_is_read_at_each_load(loaded, monkeypatch, tmp_path):
+    text = SOURCE + 'headers = { Key = "${SHOP_TOKEN}" }'
+    monkeypatch.setenv("SHOP_TOKEN_FILE", str(tmp_path / "token"))
+    with pytest.raises(InputError, match="cannot be read"):
+        loaded(text)
+    for token in ("old", "new"):
+        (tmp_path / "token").write_text(f"{token}\n")
+        assert loaded(text).sources["store"].access.headers == (("Key", token),)
+
+
 def test_the_environment_overrides_the_database_and_the_address(loaded, monkeypatch):
     monkeypatch.setenv("FRESHD_DATABASE", "/data/x.db")
     monkeypatch.setenv("FRESHD_LISTEN", "")

@@ -120,7 +120,7 @@ def test_an_entry_with_no_stamp_is_its_own():
     assert one == same != other
 
 
-@pytest.mark.parametrize("document", [{"error": "no"}, {"data": [{"href": B}]}])
+@pytest.mark.parametrize("document", [{"error": "no"}, {"data": [{"href": B}]}, {"data": [{"url": "/null"}] * 3}])
 def test_paths_that_do_not_fit_are_an_error_and_not_an_empty_listing(document):
     with pytest.raises(UnreadableError, match="lead"):
         listed(document)

@@ -120,7 +120,9 @@ def test_markdown_keeps_structure_and_text_stays_text():
     page = (
         "<main><h2>Use<a href=#u>¶</a></h2><p>Call <code>f()</code> in <b>__init__</b>, my_name *now*</p>"
         "<ol><li>one<ul><li>deep</ul><li>two</ol><pre class=language-py>if x:\n    y</pre>"
-        "<table><tr><th>a<th>b<tr><td>1|2<td>3</table><blockquote># said</blockquote></main>"
+        "<table><tr><th>a<th>b<tr><td>1|2<td>3</table><blockquote># said</blockquote>"
+        "<dl><dt>f(<i>*</i>)<dd>2<sup>64</sup></dl>"
+        "</main>"
     )
     assert content(page, fields=(Field("content", "markdown", css="main"),)).split("\n\n") == [
         "## Use",
@@ -129,6 +131,8 @@ def test_markdown_keeps_structure_and_text_stays_text():
         "```py\nif x:\n    y\n```",
         "| a | b |\n| --- | --- |\n| 1\\|2 | 3 |",
         "> \\# said",
+        r"**f(\*)**",
+        "2^64",
     ]
 
 

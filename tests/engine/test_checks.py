@@ -112,6 +112,15 @@ def test_a_maintenance_page_over_a_whole_site_is_held_until_accepted(project, si
     assert len(project.changes("changed")) == 8
 
 
+def test_a_redesign_that_keeps_the_text_but_loses_every_field_is_held_until_it_is_undone(project, site):
+    paths = site.stock(6)
+    project.configure(urls=list(map(site.url, paths)), fields=PRICE)
+    for name, held in (("price", 0), ("cost", 6), ("cost", 6), ("'price new'", 0)):
+        site.pages.update({path: product(path).replace("=price", f"={name}") for path in paths})
+        project.once()
+        assert (project.source()["held"], project.changes("changed")) == (held, [])
+
+
 def test_head_first_for_a_server_that_never_answers_304(project, site):
     project.configure(urls=[site.url("/p")], fields=PRICE, head=True)
     for price in ("1", "1", "2"):

@@ -96,6 +96,13 @@ def test_a_child_that_always_fails_does_not_keep_a_dropped_one_alive(project, si
     assert (project.source()["listing_files"], project.source()["vouched"]) == (2, 0)
 
 
+def test_a_listing_with_no_stamps_is_reported(project, site):
+    project.configure(sitemaps=[site.sitemap(dict.fromkeys(site.stock(2), ""))])
+    assert "no stamps" in project.run("plan").out
+    project.once()
+    assert "no stamps" in project.source()["problems"][0]
+
+
 def test_include_and_exclude_filter_what_is_discovered(project, site):
     sitemap = site.sitemap(dict.fromkeys([*site.stock(3), "/blog"], OLD))
     for exclude, paths in (([], ["/p0", "/p1", "/p2"]), (["1$"], ["/p0", "/p2"]), ([], ["/p0", "/p1", "/p2"])):

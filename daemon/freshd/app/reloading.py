@@ -32,7 +32,9 @@ def differences(old: Settings, new: Settings) -> Iterator[str]:
             yield f"{table} {'added' if table in after else 'removed'}"
             continue
         was, now = before[table], after[table]
-        yield from (f"{table}.{key} changed" for key in {**was, **now} if was.get(key) != now.get(key))
+        for key in {**was, **now}:
+            if was.get(key) != now.get(key):
+                yield f"{table}.{key} {'added' if key not in was else 'removed' if key not in now else 'changed'}"
 
 
 def _sources(settings: Settings) -> dict[str, dict[str, Any]]:

@@ -74,6 +74,8 @@ def command(
     if cursor_file:
         with replacing(cursor_file) as draft:
             draft.write_text(f"{table.cursor}\n")
+    if not views[0].terms:
+        click.echo("warning: nothing had been recorded yet at that time", err=True)
     click.echo(f"{count:,} rows, at cursor {table.cursor}", err=True)
 
 

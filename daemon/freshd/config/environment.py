@@ -2,6 +2,8 @@
 
 import re
 from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
@@ -38,15 +40,25 @@ class Expansion:
     def _keeps(self, key: Key, value: Any) -> bool:
         if self._needs_secrets or key[-1] not in _ONLY_FOR_REQUESTS or len(key) > 3:
             return True
-        unset = [name for name in _VARIABLE.findall(str(value)) if name not in self._environ]
-        self.left_out += [_unset(key, name) for name in unset]
+        unset = [name for name in _VARIABLE.findall(str(value)) if self._lookup(name) is None]
+        self.left_out += [self._unset(key, name) for name in unset]
         return not unset
 
     def _value(self, name: str, key: Key, required: bool) -> str:
-        if name not in self._environ:
-            (self.unset if required else self.left_out).append(_unset(key, name))
-        return self._environ.get(name, "")
+        if (value := self._lookup(name)) is None:
+            (self.unset if required else self.left_out).append(self._unset(key, name))
+        return value or ""
 
+    def _lookup(self, name: str) -> str | None:
+        """A file, unlike the environment, can change while the daemon runs."""
+        if name not in self._environ and (path := self._environ.get(f"{name}_FILE")):
+            with suppress(OSError, UnicodeError):
+                return Path(path).read_text("utf-8-sig").strip()
+        return self._environ.get(name)
 
-def _unset(key: Key, name: str) -> Mistake:
-    return Mistake(key, f"${{{name}}} is not set; export {name} in freshd's environment")
+    def _unset(self, key: Key, name: str) -> Mistake:
+        if path := self._environ.get(f"{name}_FILE"):
+            return Mistake(
+                key, f"${name}_FILE names {path}, which cannot be read as text; check it and its permissions"
+            )
+        return Mistake(key, f"${{{name}}} is not set; export {name} in freshd's environment")

@@ -38,6 +38,8 @@ def _entries(document: Any, url: str, listing: JsonListing) -> Entries:
             stamps[link] = _stamp(stamp_path.search(entry) if stamp_path else entry)
     if entries and not stamps:
         raise UnreadableError(f'link = "{listing.link}" leads to a URL in none of the entries')
+    if len(entries) > 2 and len(stamps) == 1:
+        raise UnreadableError(f'link = "{listing.link}" leads to only one URL in {len(entries)} entries')
     following = jmespath.search(listing.next, document) if listing.next else None
     next_page = _link(url, following)
     fault = f'next = "{listing.next}" does not lead to a URL' if following and not next_page else None
@@ -63,4 +65,4 @@ def _stamp(value: Any) -> str | None:
         and value.isprintable()
     ):
         return value
-    return OPAQUE + digest(dump_json(value).encode(), 8).hex()
+    return OPAQUE + digest(dump_json(value).encode()).hex()

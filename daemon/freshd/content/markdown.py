@@ -32,6 +32,9 @@ class _Writer:
         if tag in _HEADINGS:
             if text := self._line(node):
                 yield f"{_HEADINGS[tag]} {text}"
+        elif tag == "dt":
+            if text := squeeze(_ACTIVE.sub(r"\\\g<0>", node.text())).rstrip("¶ "):
+                yield f"**{text}**"
         elif tag == "pre":
             yield _fenced(node)
         elif tag == "hr":
@@ -73,6 +76,8 @@ class _Writer:
             return ""
         if tag == "a" and (link := self._link(node, "href")):
             return _wrapped(text, "[", f"]({link})")
+        if tag == "sup" and re.fullmatch(r"[-−+]?\d+", text):  # or 2 to the 64th would read 264
+            return f"^{text}"
         if tag in _EMPHASIS:
             return _wrapped(text, _EMPHASIS[tag], _EMPHASIS[tag])
         return f" {text} " if tag in BLOCKS else text

@@ -27,9 +27,9 @@ _by_value = msgspec.json.Encoder(order="sorted").encode
 _LOGIN_PAGE_SIZE = 1000  # characters of text
 
 
-def digest(data: bytes, size: int = 12) -> bytes:
-    """SHA-256, cut short: a digest is only ever compared with the same item's last one."""
-    return sha256(data).digest()[:size]
+def digest(data: bytes) -> bytes:
+    """SHA-256, cut to 48 bits: a digest is compared with the same thing's last, so one change in 10¹⁴ is missed."""
+    return sha256(data).digest()[:6]
 
 
 def read_kept(packed: bytes, recipe: Recipe) -> Reading:
@@ -42,7 +42,7 @@ def read_page(body: Body, recipe: Recipe, keep: bool = False, redirected: bool =
         raise UnreadableError("the body is empty")
     try:
         shape, values = _read(body, recipe, redirected)
-        digests = {name: digest(_by_value([it.value, it.state]), 8) for name, it in values.items()}
+        digests = {name: digest(_by_value([it.value, it.state])) for name, it in values.items()}
     except RecursionError:
         raise UnreadableError("the page is nested too deeply to read") from None
     except SelectolaxError as error:

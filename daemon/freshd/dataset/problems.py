@@ -25,6 +25,8 @@ def problems(view: View, source: int, record: SourceRecord) -> Iterator[str]:
     if record.outage:
         yield "much of it is missing or suspect, so nothing is released; see `freshd refresh --accept`"
     yield from _never_found(view, source)
+    if "listing" in record.signals and view.reader.lacks_stamps(source, _SAMPLE):
+        yield "its listings give its items no stamps, so they save no request; check `lastmod`, or `listing.stamp`"
     for field, url in record.ledger.noisy.items():
         items = [row.item.id for row in view.reader.find(url) if row.source == source]
         recent = [change_of(row) for item in items for row in view.reader.changes_of(item, 20)]

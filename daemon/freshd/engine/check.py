@@ -107,7 +107,7 @@ class Checker:
     async def _page(self, row: ItemRow, fetch: Fetch, reply: Reply) -> Outcome:
         access = self._books.sources[row.source].source.access
         data = inflate(reply.data, reply.header("Content-Encoding"), access.max_body)
-        body_digest, url, reading = digest(data, 8), row.item.url, None
+        body_digest, url, reading = digest(data), row.item.url, None
         while True:  # until no reload has come between reading the kept body and reading this one
             recipe = self._books.sources[row.source].source.recipe.fingerprint
             item = (await self._reader.rederived(row)).item

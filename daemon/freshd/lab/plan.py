@@ -123,6 +123,8 @@ async def _count(source: Source, settings: Settings, known: Census, notes: list[
     notes += failures if stamps else [f"{source.name}: its listings have no URL that include and exclude allow"]
     tier = source.promises.most_urgent().name
     stamped = sum(stamp is not None for stamp in stamps.values()) / max(len(stamps), 1)
+    if stamps and not stamped:
+        notes.append(f"{source.name}: its listings have no stamps, so they can save no request")
     return Census(Counter((host_of(url), tier) for url in stamps), len(visit.files), stamped, known.ledger)
 
 

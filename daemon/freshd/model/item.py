@@ -4,6 +4,7 @@ These are stored positionally, so a new attribute goes last in its class and has
 """
 
 from enum import StrEnum
+from operator import attrgetter
 
 from msgspec import Struct
 
@@ -55,13 +56,13 @@ class Suspicion(StrEnum):
     TWIN = "became the same page as other items"
 
 
-class Validators(Struct, frozen=True, array_like=True, omit_defaults=True):
+class Validators(Struct, frozen=True, array_like=True):
     etag: str | None = None
     last_modified: str | None = None
     url: str | None = None  # the end of the redirects, if there were any: validators belong to it
 
 
-class FieldState(Struct, frozen=True, array_like=True, omit_defaults=True):
+class FieldState(Struct, frozen=True, array_like=True):
     """A field's last digest, and its changes over time watched, as of the last body read."""
 
     digest: bytes
@@ -109,7 +110,7 @@ class Schedule(Struct, frozen=True, array_like=True):
     vouched: bool = False  # a listing covers every field, so `due` is its audit
 
 
-class Standing(Struct, frozen=True, array_like=True, omit_defaults=True):
+class Standing(Struct, frozen=True, array_like=True):
     """The part of an item that readers see, and that history keeps."""
 
     presence: Presence = Presence.PENDING
@@ -125,7 +126,7 @@ class Standing(Struct, frozen=True, array_like=True, omit_defaults=True):
     poll_tiers: dict[str, str] | None = None  # of promoted fields
 
 
-class Item(Standing, frozen=True, array_like=True, omit_defaults=True):
+class Item(Standing, frozen=True, array_like=True):
     # Kept in columns of their own, for queries.
     id: int = 0
     url: str = ""
@@ -155,8 +156,4 @@ class Item(Standing, frozen=True, array_like=True, omit_defaults=True):
     unlisted_at: float | None = None  # it left its listing file with its stamp held, and nothing has happened since
 
 
-_STANDING = Standing.__struct_fields__
-
-
-def standing_of(item: Item) -> Standing:
-    return Standing(*[getattr(item, name) for name in _STANDING])
+standing_of = attrgetter(*Standing.__struct_fields__)  # an item's, as a tuple

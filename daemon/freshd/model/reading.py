@@ -18,7 +18,7 @@ class State(StrEnum):
     WITHHELD = "withheld"
 
 
-class Value(Struct, frozen=True, array_like=True, omit_defaults=True):
+class Value(Struct, frozen=True, array_like=True):
     value: Any
     state: State = State.OK
     changed_at: float | None = None

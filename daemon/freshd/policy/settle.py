@@ -114,8 +114,12 @@ def _page(item: Item, outcome: Outcome, signals: Signals, now: float, luck: floa
     reading = outcome.reading
     if reading:
         why = suspicion.suspect(item, outcome, reading)
-        if why is None and item.doubt and item.doubt.digest == reading.shape.digest:
-            why = item.doubt.suspicion  # its twins may be forgotten by now, but it is the page that was held
+        if (
+            why is None
+            and item.doubt
+            and (item.doubt.suspicion, item.doubt.digest) == (Suspicion.TWIN, reading.shape.digest)
+        ):
+            why = Suspicion.TWIN  # its twins may be forgotten by now, but it is the page that was held
         if why and (held := _suspect(item, outcome, signals, why, reading.shape.digest)):
             return held
         if why in suspicion.MEANS_GONE:

@@ -17,7 +17,7 @@ def suspect(item: Item, outcome: Outcome, reading: Reading) -> Suspicion | None:
         return Suspicion.HOME
     if shape.says_missing and (not before.says_missing if before else shape.size < _ERROR_PAGE):
         return Suspicion.SAYS_MISSING
-    if before is None or item.fields is None or shape.digest == before.digest:
+    if before is None or item.fields is None:
         return None
     if all(name in item.fields and item.fields[name].digest == new for name, new in reading.digests.items()):
         return None  # whatever happened to the page, no value would change

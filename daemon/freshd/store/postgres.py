@@ -73,6 +73,8 @@ class PostgresWriter:
         "real": "DOUBLE PRECISION",
         "bytes": "BYTEA",
         "clustered": "",
+        "then_id": ", id",
+        "then_cursor": ", cursor",
     }
 
     def __init__(self, database: Database, connection: psycopg.AsyncConnection[Any]) -> None:

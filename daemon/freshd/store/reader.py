@@ -101,6 +101,12 @@ class Reader:
     def sample(self, at: int, source: int, size: int) -> list[Sighting]:
         return self._sightings(at, "source = ? AND due IS NOT NULL ORDER BY key LIMIT ?", (source, size))
 
+    def lacks_stamps(self, source: int, size: int) -> bool:
+        """Whether a listing names some of a sample of its items, and gives none a stamp."""
+        sample = "SELECT file, stamp FROM items WHERE source = ? ORDER BY key LIMIT ?"
+        ((listed, stamped),) = self._query(f"SELECT count(file), count(stamp) FROM ({sample}) AS few", (source, size))
+        return bool(listed and not stamped)
+
     def standings(self, source: int, limit: int) -> list[Standing]:
         """Of a fair sample of the source's items, or of all if there are no more than `limit`."""
         found = self._query(

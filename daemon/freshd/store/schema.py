@@ -54,7 +54,7 @@ CREATE TABLE items (
     file {int},
     stamp TEXT,
     missed {int},   -- 1 while a change awaits the listing's answer
-    state {bytes}   -- Item; null until it is first touched
+    state {bytes}   -- Item, deflated; null until it is first touched
 );
 -- Finds a URL. Keys are random, so a range of them is also a fair sample of a source.
 CREATE INDEX items_by_key ON items (source, key);
@@ -62,7 +62,7 @@ CREATE INDEX items_by_key ON items (source, key);
 CREATE INDEX items_due ON items (host, tier, due, id);
 CREATE INDEX items_wanted ON items (host, tier, wanted, id) WHERE wanted IS NOT NULL;
 -- Compares a listing file with what it said last time.
-CREATE INDEX items_by_file ON items (file, id) WHERE file IS NOT NULL;
+CREATE INDEX items_by_file ON items (file{then_id}) WHERE file IS NOT NULL;
 CREATE INDEX items_missed ON items (source, id) WHERE missed IS NOT NULL;
 
 -- History: an item's standing after each check or other event, and what the check came to.
@@ -92,7 +92,7 @@ CREATE TABLE changes (
     previous_observed_at {real},
     detected_at {real} NOT NULL
 );
-CREATE INDEX changes_by_item ON changes (item, cursor);
+CREATE INDEX changes_by_item ON changes (item{then_cursor});
 
 CREATE TABLE files (
     id {id},

@@ -91,6 +91,8 @@ class SqliteWriter:
         "real": "REAL",
         "bytes": "BLOB",
         "clustered": "WITHOUT ROWID",
+        "then_id": "",  # every index ends with the row's id already
+        "then_cursor": "",
     }
 
     def __init__(self, database: Database, connection: "aiosqlite.Connection") -> None:

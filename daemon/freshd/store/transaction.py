@@ -5,6 +5,8 @@ from collections.abc import Collection, Iterable, Mapping
 from itertools import count
 from typing import Any
 
+from msgspec.structs import astuple
+
 from freshd.model.check import Kind, Note, Verdict
 from freshd.model.item import Item, standing_of
 from freshd.model.ledger import ListingFile, Terms
@@ -22,6 +24,7 @@ from freshd.store.rows import (
     item_state,
     load_values,
     pack,
+    pack_short,
     to_json,
 )
 
@@ -195,7 +198,7 @@ class Transaction:
         standing, note = standing_of(item), self._notes.get(item.id)
         if note or standing != standing_of(before):
             self._statements["INSERT INTO standings VALUES (?,?,?,?)"].append(
-                (item.id, self.at, pack(standing), note and pack(note))
+                (item.id, self.at, pack_short(standing), note and pack_short(astuple(note)))
             )
 
     async def _write_events(self) -> None:

@@ -26,7 +26,7 @@ MAX_REDIRECTS = 10
 _REDIRECTS = {301, 302, 303, 307, 308}
 _DRAINED = 64 * 1024  # of a reply that is not wanted, to keep its connection
 _THROTTLES = (429, 503)
-_PAGE_ERRORS = (403, 500)  # as likely to be one page's as the whole host's
+_PAGE_ERRORS = (401, 403, 500)  # as likely to be one page's as the whole host's
 _ACCEPT = "text/html,application/xhtml+xml,application/json;q=0.9,application/xml;q=0.9,*/*;q=0.8"
 
 
