@@ -33,7 +33,7 @@ def read(tmp_path):
         CSV.removeprefix("url,tier\n"),
         f'name,image,address,tier\n"Mug, blue",http://shop.test/a.jpg,{A},weekly\nCup,,{B},\n',
         f"# mine\n{A} weekly\n  {B}  \n",
-        f'{{"url": "{A}", "tier": "weekly"}}\n{{"url": "{B}"}}\n',
+        f'# mine\n{{"url": "{A}", "tier": "weekly"}}\n{{"url": "{B}"}}\n',
         f'[\n{{"link": "{A}", "tier": "weekly"}},\n"{B}"]',
     ],
     ids=range(21),

@@ -41,7 +41,7 @@ def read_url_list(lines: Iterable[str], tiers: Collection[str]) -> Iterator[Row]
     """Raises InputError if the file as a whole cannot be understood."""
     lines = map(_mended, lines)
     head = list(islice(lines, _LOOK_AHEAD))
-    opening = next((line.strip() for line in head if line.strip()), "")
+    opening = next((line.strip() for line in head if not _is_blank(line)), "")
     if opening.startswith(("PK\x03\x04", "ÐÏ\x11à")):
         raise InputError("this is a spreadsheet's own format; save it as CSV")
     if re.match(r'\[\s*(?:$|["{])', opening):
@@ -64,7 +64,7 @@ def _mended(line: str) -> str:
 
 
 def _is_blank(line: str) -> bool:
-    return not line.strip(' \t\r\n,;|"\xa0\x1a') or line.lstrip().startswith("#")
+    return not line.strip(' \t\r\n,;|"\xa0\x1a') or line.lstrip().startswith(("#", "// ", "```"))
 
 
 def _cells(line: str, separator: str | None) -> list[str]:
