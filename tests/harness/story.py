@@ -19,12 +19,12 @@ from freshd.policy.signals import Signals
 START = parse_time("2026-03-01T12:00:00Z")
 
 
-def source_of(fields=None, slowest=None, **settings):
+def source_of(fields=None, slowest=None, tiers=BUILT_IN_TIERS, **settings):
     """`fields` gives each one's tier, or its FieldPromise."""
     fields = fields or {"price": "daily"}
     promises = {name: FieldPromise(it) if isinstance(it, str) else it for name, it in fields.items()}
     recipe = Recipe(tuple(map(Field, fields)))
-    return Source("shop", Promises(BUILT_IN_TIERS, promises, slowest=slowest), recipe, **settings)
+    return Source("shop", Promises(tiers, promises, slowest=slowest), recipe, **settings)
 
 
 class Story:
@@ -53,10 +53,10 @@ class Story:
     def decide(self):
         return decide(self.item, self.signals, self.now)
 
-    def answer(self, answer, luck=0.5009, audit=False, **details):
+    def answer(self, answer, luck=0.5009, audit=False, took=0, **details):
         stamp = self.item.stamp if self.item.file else None
         fetch = (not audit and self.decide()) or Fetch(Reason.AUDIT, None, stamp, None, self.item.body)
-        outcome = Outcome(fetch, answer, self.now, **details)
+        outcome = Outcome(fetch, answer, self.now - took, **details)
         return self.apply(settle(self.item, outcome, self.signals, self.now, luck))
 
     def page(self, value=1, etag=None, shape=None, values=None, **details):

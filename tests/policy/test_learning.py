@@ -2,9 +2,9 @@ import pytest
 from msgspec.structs import replace
 
 from freshd.model.check import Ripple
-from freshd.model.item import Reason
+from freshd.model.item import Evidence, Reason
 from freshd.model.ledger import Ledger
-from freshd.model.tiers import FieldPromise
+from freshd.model.tiers import BUILT_IN_TIERS, FieldPromise, Tier
 from freshd.model.times import DAY, HOUR, MINUTE
 from freshd.policy import company, review
 from freshd.policy.evidence import promised
@@ -101,3 +101,19 @@ def test_a_surprise_brings_a_neighbour_forward_unless_it_never_changes():
     assert company.stir(story.item, story.signals, story.now, Ripple("price", 0.001, 12 * HOUR), 1) is None
     story.apply(company.stir(story.item, story.signals, story.now, Ripple("price", 1.0, 12 * HOUR), 1))
     assert story.decide().reason is Reason.NEIGHBOUR
+
+
+def test_there_is_no_demotion_that_would_not_halve_the_requests():
+    tiers = BUILT_IN_TIERS | {"weekly": Tier("weekly", 7 * DAY, 23 * HOUR, "warn")}
+    assert tier(live(Story(slowest="weekly", tiers=tiers), 200)) == "daily"
+
+
+def test_time_vouched_for_by_a_signal_that_missed_is_no_evidence_of_quiet():
+    changes = []
+    for etag in ("stuck", "new"):
+        (story := Story()).page(etag="stuck")
+        story.wait(20 * DAY)
+        story.item = replace(story.item, confirmed_at=story.now - HOUR, confirmed_by=Evidence.NOT_MODIFIED)
+        story.page(2, etag=etag, audit=True)
+        changes.append(story.item.fields["price"].changes)
+    assert changes[0] > 2 > 1.01 > changes[1]

@@ -152,3 +152,12 @@ def test_a_stamp_within_the_slack_becomes_the_lag():
 def test_a_later_stamp_forgives_nothing():
     story = later(missed(held(), 2), DAY, NEWER)
     assert (story.trust(Evidence.LISTING).score, story.signals.ledger.lag) == (10, 0)
+
+
+def test_a_listing_that_has_lapsed_or_runs_too_late_is_not_waited_for():
+    lapsed, late = held(), held()
+    lapsed.set(files={1: replace(lapsed.signals.files[1], lapsed=True)})
+    late.signals = late.signals.with_ledger(replace(late.signals.ledger, lag=11 * HOUR))
+    for story in (lapsed, late):
+        story.wait(13 * HOUR)
+        assert story.decide().reason is Reason.DUE

@@ -2,7 +2,7 @@ import pytest
 
 from freshd.model.check import Answer
 from freshd.model.item import Evidence, Reason
-from freshd.model.tiers import BUILT_IN_TIERS
+from freshd.model.tiers import BUILT_IN_TIERS, Tier
 from freshd.model.times import DAY, HOUR, MINUTE
 from freshd.policy import edits
 from freshd.policy.capacity import Load, assess
@@ -85,6 +85,8 @@ def test_a_refresh_is_unconditional_and_outlives_a_request_already_out():
     story = settled()
     story.apply(edits.refresh(story.item, story.signals, story.now, accept=False))
     assert (story.decide().reason, story.decide().signal) == (Reason.REFRESH, None)
+    story.page(took=1)
+    assert story.decide().reason is Reason.REFRESH
     story.page()
     assert story.decide() is None
 
@@ -121,3 +123,9 @@ def test_capacity_names_the_promises_out_of_reach():
     (capacity,) = assess(loads, {"a": 3})
     assert capacity.out_of_reach == ("daily",)
     assert capacity.need == pytest.approx(2 + 100_000 / 43_200)
+
+
+def test_jitter_never_crosses_max_age():
+    story = settled(tiers=BUILT_IN_TIERS | {"daily": Tier("daily", DAY, 23 * HOUR, "warn")})
+    story.page(luck=0.9999)
+    assert story.due_in < DAY

@@ -5,6 +5,7 @@ from freshd.model.ledger import Credit
 from freshd.model.reading import Reading, Value
 from freshd.model.times import HOUR
 from freshd.policy import audit, trust
+from tests.harness.site import NEWER, OLD
 from tests.harness.story import Story
 
 ETAG = Evidence.NOT_MODIFIED
@@ -56,6 +57,7 @@ def test_trust_is_kept_for_each_field():
     for price in (1, 2, 3):
         story.page(values={"price": Value(price), "about": Value("same")}, etag="stuck", audit=True)
     assert describe(story.signals.ledger.trust[ETAG]).startswith("trusted for about; revoked for price")
+    assert story.until_due().signal is None
 
 
 def test_revoked_validators_are_put_to_a_real_test_before_they_are_trusted_again():
@@ -65,3 +67,17 @@ def test_revoked_validators_are_put_to_a_real_test_before_they_are_trusted_again
     for earned, asks in ((5, False), (29, True)):
         signals = story.signals.with_ledger(hits(story.signals.ledger, earned))
         assert audit.needs_second_question(story.item, outcome, signals) == asks
+
+
+def test_a_stamp_held_on_the_word_of_a_304_falls_with_the_validators():
+    story = Story(learn=False)
+    story.list(OLD)
+    story.page(etag="1")
+    story.wait(HOUR)
+    story.list(NEWER)
+    story.answer(Answer.CONFIRMED)
+    story.wait(HOUR)
+    story.list(NEWER)
+    assert story.age() == 0
+    story.signals = story.signals.with_ledger(revoked(Story()).signals.ledger)
+    assert story.age() == 2 * HOUR
