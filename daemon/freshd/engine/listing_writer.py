@@ -75,11 +75,12 @@ class ListingWriter:
     async def _advance(self, batch: Batch, update: _Update) -> bool:
         """Writes the next few of its differences. Returns whether that was all."""
         file = update.file
-        id_ = self.ids[file.url] = self.ids.get(file.url) or await batch.tx.new_file_id()
+        id_ = self.ids[file.url] = self.ids.get(file.url) or await batch.tx.take_ids("files")
         before = batch.signals(self._source).files.get(id_)
         if update.entries:
             if update.differing is None or update.left is None:
-                update.differing, update.left = self._compare(update, update.entries, await batch.tx.items.stamps(id_))
+                stored = await batch.tx.items.stamps(id_) if before else {}
+                update.differing, update.left = self._compare(update, update.entries, stored)
             # At a first read no item holds a stamp of this file, so its time can stand from the start.
             read_at = (before and before.read_at) or file.read_at
             self._save(batch, replace(file, id=id_, etag=None, last_modified=None, digest=None, read_at=read_at))

@@ -19,6 +19,7 @@ _DEFAULT_PORTS = {"http": 80, "https": 443}
 _CANONICAL = re.compile(
     r"https?://[a-z0-9][a-z0-9.-]*(?::(?!80/|443/)[1-5]?[1-9][0-9]{0,3})?/[A-Za-z0-9/._~!$&'()*+,;=:@?-]*(?<!\?)"
 )
+_HASH = blake2b(digest_size=8)
 _HOST = re.compile(r"[a-z0-9_][a-z0-9_.-]*")
 _ESCAPE = re.compile(r"%[0-9a-fA-F]{2}")
 _SENDABLE = "%/:?@!$&'()*+,;=[]|^"
@@ -69,7 +70,9 @@ def path_of(url: str) -> str:
 
 def key_of(url: str) -> int:
     """A signed 64-bit hash, which indexes a URL in a fraction of its length."""
-    return int.from_bytes(blake2b(url.encode(), digest_size=8).digest(), signed=True)
+    state = _HASH.copy()  # quicker than making one
+    state.update(url.encode())
+    return int.from_bytes(state.digest(), signed=True)
 
 
 def _host_name(name: str) -> str:

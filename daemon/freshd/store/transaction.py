@@ -47,6 +47,7 @@ class Transaction:
         self._notes: dict[int, Note] = {}
         self._bodies: dict[int, bytes] = {}
         self._files: dict[int, Params] = {}
+        self._last_ids: dict[str, int] = {}
         self._events: list[Verdict] = []
         self._statements: defaultdict[str, list[Params]] = defaultdict(list)
 
@@ -76,7 +77,7 @@ class Transaction:
         at, now = self.at, self.now
         rows = [
             (id_, source, keys[url], hosts[name], url, at, tier, now, file, stamps[url])
-            for id_, url, name in zip(count(await self._next_id("items")), new, names, strict=False)
+            for id_, url, name in zip(count(await self.take_ids("items", len(new))), new, names, strict=False)
         ]
         await self._connection.insert("items (id, source, key, host, url, added_at, tier, due, file, stamp)", rows)
         self.new_lanes.update((hosts[name], name, tier) for name in counts)
@@ -89,16 +90,17 @@ class Transaction:
             await self._connection.query(f"SELECT name, id FROM hosts WHERE name IN ({marks(wanted)})", wanted)
         )
         if new := [name for name in wanted if name not in ids]:
-            rows = list(enumerate(new, await self._next_id("hosts")))
+            rows = list(enumerate(new, await self.take_ids("hosts", len(new))))
             await self._connection.run([("INSERT INTO hosts (id, name) VALUES (?, ?)", rows)])
             ids.update((name, id_) for id_, name in rows)
         return ids
 
-    async def _next_id(self, table: str) -> int:
-        return int((await self._connection.query(f"SELECT coalesce(max(id), 0) + 1 FROM {table}"))[0][0])
-
-    async def new_file_id(self) -> int:
-        return max(await self._next_id("files"), max(self._files, default=0) + 1)
+    async def take_ids(self, table: str, wanted: int = 1) -> int:
+        """The first of so many."""
+        if table not in self._last_ids:
+            ((self._last_ids[table],),) = await self._connection.query(f"SELECT coalesce(max(id), 0) FROM {table}")
+        self._last_ids[table] += wanted
+        return self._last_ids[table] - wanted + 1
 
     def later(self, sql: str, params: Params = ()) -> None:
         self._statements[sql].append(params)
