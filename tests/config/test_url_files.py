@@ -32,7 +32,7 @@ def read(tmp_path):
         CSV.replace("url,tier", "Product Link,Freshness Tier").replace("weekly", "Weekly"),
         CSV.removeprefix("url,tier\n"),
         f'name,image,address,tier\n"Mug, blue",http://shop.test/a.jpg,{A},weekly\nCup,,{B},\n',
-        f"# mine\n{A} weekly\n  {B}  \n",
+        f"# mine\n{A} weekly\n\f\u3000\n  {B}  \n",
         f'# mine\n{{"url": "{A}", "tier": "weekly"}}\n{{"url": "{B}"}}\n',
         f'[\n{{"link": "{A}", "tier": "weekly"}},\n"{B}"]',
     ],

@@ -14,6 +14,7 @@ from freshd.model.urls import canonical
 _LOOK_AHEAD = 200  # lines in which to find the header and the separator
 _SEPARATORS = "\t,;|"
 _URL_CELL = re.compile(r"""(?:^|[\t,;|])[\s"'<“]*https?://""", re.I)
+_BLANK = re.compile(r'[\s,;|"\x1a]*')
 _HYPERLINK = re.compile(r'=HYPERLINK\("([^"]+)"', re.I)
 _URL_NAMES = ("url", "urls", "link", "links", "loc", "address", "uri", "href", "page", "website")
 _NOT_THE_PAGE = re.compile("image|img|photo|picture|thumb|logo|icon")
@@ -64,7 +65,7 @@ def _mended(line: str) -> str:
 
 
 def _is_blank(line: str) -> bool:
-    return not line.strip(' \t\r\n,;|"\xa0\x1a') or line.lstrip().startswith(("#", "// ", "```"))
+    return bool(_BLANK.fullmatch(line)) or line.lstrip().startswith(("#", "// ", "```"))
 
 
 def _cells(line: str, separator: str | None) -> list[str]:
