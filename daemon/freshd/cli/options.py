@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from freshd.store.reader import Reader
 
 
-class _Parsed(click.ParamType[float]):
+class _Parsed(click.ParamType):  # type: ignore[type-arg]  # it is generic only in the newest click
     def __init__(self, name: str, parse: Callable[[str], float]) -> None:
         self.name = name
         self._parse = parse
