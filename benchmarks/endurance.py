@@ -25,9 +25,9 @@ def kills(project, site):
     project.configure(urls=list(prices.prices), fields=PRICE, tiers=SECONDS, learn=False)
     project.start().stop()
     with freshd.open(project.database) as data:
-        for _ in range(200):
-            daemon = project.start(wait=False)
-            end = time.monotonic() + random.uniform(0.3, 2.2)  # some fall within the start-up
+        for kill in range(200):
+            daemon = project.start(wait=bool(kill % 5))  # a fifth may fall within the start-up
+            end = time.monotonic() + random.uniform(0.2, 1.3)
             while time.monotonic() < end:
                 prices.advance(data)
                 time.sleep(0.02)
