@@ -64,7 +64,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--pages", type=int, default=10_000)
     parser.add_argument("--runs", type=int, default=3)
-    parser.add_argument("--only", nargs="+", default=["freshd", "bare", "scrapy", "urlwatch"])
+    parser.add_argument("--only", nargs="+", default=["freshd", "bare", "scrapy", "urlwatch", "cores"])
     options = parser.parse_args()
     rates = defaultdict(list)
     with tempfile.TemporaryDirectory() as name:
@@ -75,7 +75,7 @@ def main():
         ) as port:
             urls.write_text("".join(f"http://127.0.0.1:{port}/p/{n}.html\n" for n in range(options.pages)))
             for _ in range(options.runs):
-                for tool in options.only:
+                for tool in [it for it in options.only if it != "cores"]:
                     with scratch() as project:
                         for command, status in zip(commands(tool, project, urls), ("200", "304"), strict=True):
                             if command:
@@ -84,7 +84,7 @@ def main():
                                 served = Counter(line.split()[2] for line in log.read_text().splitlines())
                                 assert served[status] >= 0.95 * options.pages, (tool, served)
                                 rates[status, tool].append(options.pages / spent.cpu)
-                for cores in (ONE_CORE, {0, 1}) if "freshd" in options.only else ():
+                for cores in (ONE_CORE, {0, 1}) if "cores" in options.only else ():
                     with scratch() as project:
                         commands("freshd", project, urls)
                         rates["wall", len(cores)].append(

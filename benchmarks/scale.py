@@ -128,7 +128,6 @@ def measure(project, hosts, port, options):
 
     configure({})
     freshd(project, "reload")
-    eventually(lambda: not it.record.replan, FOR_EVER)
     enough = after(options.first_load)
     report("a first read", it.cost_of("added", lambda: not it.count("pending") or enough()))
     if not it.count("pending"):

@@ -64,6 +64,10 @@ def test_tiers_are_ordered_by_max_age_and_polled_at_half_of_it(loaded):
     assert tiers["brisk"].poll_interval == 3600
 
 
+def test_a_tiers_rate_is_no_part_of_a_promise(loaded):
+    assert loaded(SOURCE + "[tiers.daily]\nrate = 5").sources == loaded(SOURCE).sources
+
+
 def test_a_tier_with_no_slack_is_a_warning(loaded):
     assert "no time to retry" in loaded(SOURCE + '[tiers.daily]\npoll_interval = "1d"').warnings[0]
 

@@ -5,6 +5,8 @@ from contextlib import suppress
 from ipaddress import ip_address
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from freshd.config.environment import Expansion
 from freshd.config.mistakes import Key, Mistake, refusal
 from freshd.config.schema import ConfigFile, FieldTable, SourceTable, TierTable, check_certificates
@@ -108,9 +110,11 @@ class Builder:
             field: FieldPromise(it.tier, it.fastest, it.slowest, it.type, it.all) for field, it in tables.items()
         }
         fields = tuple(self._field((*key, "fields", field), it, table.tier) for field, it in tables.items())
+        # A tier's rate is no part of a promise, so that tuning it does not reschedule every item.
+        uncapped = {tier.name: replace(tier, rate=None) for tier in self._tiers.values()}
         return Source(
             name=name,
-            promises=Promises(self._tiers, promises, table.tier, table.fastest, table.slowest),
+            promises=Promises(uncapped, promises, table.tier, table.fastest, table.slowest),
             recipe=Recipe(fields, tuple(table.drop), table.include_links),
             access=self._access(name, table),
             urls=tuple(dict.fromkeys(table.urls)),

@@ -47,7 +47,7 @@ def config_fingerprint(settings: Settings) -> str:
         )
         for name, it in sorted(settings.sources.items())
     }
-    return fingerprint(sources, [hook.url for hook in settings.webhooks], settings.keep_history)
+    return fingerprint(sources, settings.tiers, [hook.url for hook in settings.webhooks], settings.keep_history)
 
 
 class Membership:
