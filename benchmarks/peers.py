@@ -62,7 +62,7 @@ def commands(name, project, urls):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--pages", type=int, default=10_000)
+    parser.add_argument("--pages", type=int, default=4000, help="urlwatch slows down with many more")
     parser.add_argument("--runs", type=int, default=3)
     parser.add_argument("--only", nargs="+", default=["freshd", "bare", "scrapy", "urlwatch", "cores"])
     options = parser.parse_args()
@@ -84,6 +84,7 @@ def main():
                                 served = Counter(line.split()[2] for line in log.read_text().splitlines())
                                 assert served[status] >= 0.95 * options.pages, (tool, served)
                                 rates[status, tool].append(options.pages / spent.cpu)
+                                report(f"one run of {status}s, {tool}", f"{spent.cpu:.1f} CPU-s")
                 for cores in (ONE_CORE, {0, 1}) if "cores" in options.only else ():
                     with scratch() as project:
                         commands("freshd", project, urls)
