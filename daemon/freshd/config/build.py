@@ -35,10 +35,9 @@ def _beside(config_path: Path, name: str) -> Path:
 
 
 class Builder:
-    def __init__(self, path: Path, expansion: Expansion, needs_secrets: bool) -> None:
+    def __init__(self, path: Path, expansion: Expansion) -> None:
         self._path = path
         self._expansion = expansion
-        self._needs_secrets = needs_secrets
         self._mistakes: list[Mistake] = []
         self._warnings: list[Mistake] = []
         self._tiers = dict(BUILT_IN_TIERS)
@@ -54,7 +53,8 @@ class Builder:
         database = database_at(daemon.database, self._path)
         if "://" in daemon.database and not database.is_shared:
             self._refuse(("daemon", "database"), 'write a file\'s path, or a URL that starts with "postgresql://"')
-        if self._needs_secrets and daemon.listen and not is_loopback(daemon.listen[0]) and not daemon.api_token:
+        exposed = daemon.listen and not is_loopback(daemon.listen[0])
+        if self._expansion.needs_secrets and exposed and not daemon.api_token:
             self._refuse(("daemon", "api_token"), 'is needed to listen beyond loopback; set it to "${FRESHD_TOKEN}"')
         if self._mistakes:
             raise refusal(self._path, self._mistakes)

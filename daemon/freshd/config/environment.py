@@ -18,7 +18,7 @@ class Expansion:
 
     def __init__(self, environ: Mapping[str, str], secrets: bool) -> None:
         self._environ = environ
-        self._needs_secrets = secrets
+        self.needs_secrets = secrets
         self.unset: list[Mistake] = []
         self.left_out: list[Mistake] = []  # unset too, but not needed unless a request is made
         self.in_queries: dict[str, dict[str, str]] = {}  # by source, the value of each placeholder
@@ -33,12 +33,12 @@ class Expansion:
         is_url = key[0] == "sources" and (key[2:3] in [("urls",), ("sitemaps",)] or key[2:] == ("listing", "url"))
         address, mark, query = value.partition("?") if is_url else (value, "", "")
         for name in _VARIABLE.findall(query):
-            if secret := self._value(name, key, required=self._needs_secrets):
+            if secret := self._value(name, key, required=self.needs_secrets):
                 self.in_queries.setdefault(str(key[1]), {})[f"$%7B{name}%7D"] = quote(secret, safe="")
         return _VARIABLE.sub(lambda match: self._value(match[1], key, required=True), address) + mark + query
 
     def _keeps(self, key: Key, value: Any) -> bool:
-        if self._needs_secrets or key[-1] not in _ONLY_FOR_REQUESTS or len(key) > 3:
+        if self.needs_secrets or key[-1] not in _ONLY_FOR_REQUESTS or len(key) > 3:
             return True
         unset = [name for name in _VARIABLE.findall(str(value)) if self._lookup(name) is None]
         self.left_out += [self._unset(key, name) for name in unset]

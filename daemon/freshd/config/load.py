@@ -73,7 +73,7 @@ def _settings(path: Path, secrets: bool) -> Settings:
         file = ConfigFile.model_validate(expanded)
     except ValidationError as error:
         raise refusal(path, explain(error)) from None
-    return Builder(path, expansion, secrets).settings(file)
+    return Builder(path, expansion).settings(file)
 
 
 def _overrides() -> dict[str, Any]:

@@ -33,7 +33,7 @@ class _Writer:
             if text := self._line(node):
                 yield f"{_HEADINGS[tag]} {text}"
         elif tag == "dt":
-            if text := squeeze(_ACTIVE.sub(r"\\\g<0>", node.text())).rstrip("¶ "):
+            if text := squeeze(_escaped(node.text())).rstrip("¶ "):
                 yield f"**{text}**"
         elif tag == "pre":
             yield _fenced(node)
@@ -62,7 +62,7 @@ class _Writer:
 
     def _inline(self, node: LexborNode) -> str:
         if node.is_text_node:
-            return _ACTIVE.sub(r"\\\g<0>", node.text_content or "")
+            return _escaped(node.text_content or "")
         tag = node.tag
         if tag == "br":
             return _BREAK
@@ -116,6 +116,10 @@ class _Writer:
                 yield self._line(cell).replace("|", "\\|")
                 span = cell.attributes.get("colspan") or ""
                 yield from [""] * (int(span) - 1 if re.fullmatch("[0-9]{1,2}", span) else 0)
+
+
+def _escaped(text: str) -> str:
+    return _ACTIVE.sub(r"\\\g<0>", text)
 
 
 def _paragraph(run: list[str]) -> Iterator[str]:

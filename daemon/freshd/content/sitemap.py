@@ -59,7 +59,7 @@ def read_sitemap(data: bytes, encoding: str, url: str) -> Entries:
 
 
 def _read_plain(chunks: Iterator[bytes]) -> Entries:
-    """Most sitemaps are only this, and a pattern reads them thrice as fast. Raises ValueError at anything else."""
+    """Most sitemaps are only this, and a pattern reads them faster than expat. Raises ValueError at anything else."""
     stamps: dict[str, str | None] = {}
     first = next(chunks, b"")
     if not (start := _PLAIN_START.match(first)):

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from freshd.content.diff import plain_diff
 from freshd.dataset.feed import change_of
 from freshd.dataset.view import View
-from freshd.model.item import Presence
+from freshd.model.item import Item, Presence
 from freshd.model.reading import State
 from freshd.store.reader import Reader
 from freshd.store.rows import SourceRecord
@@ -15,9 +15,9 @@ _SAMPLE = 100  # items, whose values are looked at
 
 def failing_examples(reader: Reader, source: int, record: SourceRecord) -> Iterator[dict[str, str]]:
     for url in dict.fromkeys(record.examples.values()):
-        for row in reader.find(url):
-            if row.source == source and row.item.error and row.item.presence in (Presence.LIVE, Presence.PENDING):
-                yield {"url": url, "error": row.item.error}
+        item = _item(reader, source, url)
+        if item and item.error and item.presence in (Presence.LIVE, Presence.PENDING):
+            yield {"url": url, "error": item.error}
 
 
 def problems(view: View, source: int, record: SourceRecord) -> Iterator[str]:
@@ -28,10 +28,14 @@ def problems(view: View, source: int, record: SourceRecord) -> Iterator[str]:
     if "listing" in record.signals and view.reader.lacks_stamps(source, _SAMPLE):
         yield "its listings give its items no stamps, so they save no request; check `lastmod`, or `listing.stamp`"
     for field, url in record.ledger.noisy.items():
-        items = [row.item.id for row in view.reader.find(url) if row.source == source]
-        recent = [change_of(row) for item in items for row in view.reader.changes_of(item, 20)]
+        item = _item(view.reader, source, url)
+        recent = map(change_of, view.reader.changes_of(item.id, 20) if item else [])
         if last := next((change for change in recent if change.field == field), None):
             yield f"{field} is noisy, as on {url}: {plain_diff(last.old, last.new)[:200]}; `drop` what differs"
+
+
+def _item(reader: Reader, source: int, url: str) -> Item | None:
+    return next((row.item for row in reader.find(url) if row.source == source), None)
 
 
 def _never_found(view: View, source: int) -> Iterator[str]:

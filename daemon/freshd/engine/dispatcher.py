@@ -29,10 +29,7 @@ _MOST_BUSY = 2000  # and those that wait for a commit
 _WINDOW = (8, 500)  # two seconds of the host's rate, within these bounds
 _LANES_AT_ONCE = 32
 _LOOK_AHEAD = 0.02  # of a tier's poll_interval
-_ONE_PASS_PATIENCE = (
-    8.0,
-    LONGEST_WAIT,
-)  # the longest rest of our own choosing, and of the server's, that one pass sits out
+_ONE_PASS_PATIENCE = 8.0  # a rest of our own choosing that is this long ends a host's part in one pass
 
 Spawn = Callable[[Coroutine[Any, Any, None]], asyncio.Task[None]]
 
@@ -111,8 +108,8 @@ class Dispatcher:
         return any(lane.loading or lane.next_at <= horizon or self._head(lane) for lane in lanes)
 
     def _given_up(self, host: HostQueue) -> bool:
-        gate, (own, asked) = host.gate, _ONE_PASS_PATIENCE
-        return gate.is_shut or gate.rest >= own or gate.paused_until - time.monotonic() > asked
+        gate = host.gate
+        return gate.is_shut or gate.rest >= _ONE_PASS_PATIENCE or gate.paused_until - time.monotonic() > LONGEST_WAIT
 
     def _host(self, id_: int, name: str) -> HostQueue:
         return self._hosts.get(id_) or self._hosts.setdefault(id_, HostQueue(id_, self._limiter.gate(name)))

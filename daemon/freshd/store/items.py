@@ -65,7 +65,7 @@ class Items:
         return list(map(item_row, await self._query(" UNION ALL ".join([one] * len(lanes)), list(chain(*lanes)))))
 
     async def stamps(self, file: int) -> dict[str, str]:
-        """By URL; empty for none. They come as one string, which is several times as quick as a row for each."""
+        """By URL; empty for none. They come as one string, which is quicker than a row for each."""
         pairs = f"{self._joined}(url || '{_APART}' || coalesce(stamp, ''), '{_APART}')"
         ((text,),) = await self._query(f"SELECT {pairs} FROM items WHERE file = ?", [file])
         parts = text.split(_APART) if text else []
