@@ -40,6 +40,14 @@ def test_an_identity_is_its_own_identity(rest):
     assert url is None or canonical(url) == url
 
 
+@given(
+    st.sampled_from(["", ":80", ":443", ":080", ":8080", ":40123", ":64999", ":65535"]),
+    st.lists(st.sampled_from([*"aZ0./:?%&=@", "%C3", "%2E", "%c3", "%2f"]), max_size=8).map("".join),
+)
+def test_the_short_cut_for_canonical_urls_changes_no_identity(port, rest):
+    assert canonical(f"http://shop.test{port}/{rest}") == canonical(f"HTTP://shop.test{port}/{rest}")
+
+
 @pytest.mark.parametrize("echo", ["=a%2Bb%2Fc", "=a+b/c", "=a%2bb%2fc&page=2", "%3Da%252Bb%252Fc%26page%3D2"])
 def test_a_secret_is_concealed_however_a_site_escapes_it(echo):
     concealed = Access(secrets=(("$%7BKEY%7D", "a%2Bb%2Fc"),)).conceal(f"http://shop.test/?key{echo}")

@@ -38,6 +38,7 @@ def run(settings: Settings, work: Callable[[Daemon], Awaitable[T]], *, once: boo
         resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(hard, _OPEN_FILES)), hard))
     gc.freeze()  # what has been imported is never garbage
     gc.set_threshold(20_000)  # checks make many short-lived objects and few cycles
+    gc.enable()
     return uvloop.run(_main(settings, work, once))
 
 

@@ -1,3 +1,4 @@
+import gc
 import signal
 from pathlib import Path
 
@@ -16,6 +17,7 @@ def command(config: Path, once: bool, everything: bool, ahead: float | None) -> 
     if not once and (everything or ahead is not None):
         raise click.UsageError("--all and --ahead need --once")
     signal.signal(signal.SIGHUP, signal.SIG_IGN)  # until there is something to reload
+    gc.disable()  # until the imports are done: they make no garbage
 
     from freshd.app import logs, process
     from freshd.app.daemon import Daemon

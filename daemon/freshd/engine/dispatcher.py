@@ -26,7 +26,6 @@ from freshd.web.limiter import LONGEST_WAIT, Limiter
 
 _MOST_RUNNING = 256  # checks; each has a socket and a body
 _MOST_BUSY = 2000  # and those that wait for a commit
-_WINDOW = (8, 500)  # two seconds of the host's rate, within these bounds
 _LANES_AT_ONCE = 32
 _LOOK_AHEAD = 0.02  # of a tier's poll_interval
 _ONE_PASS_PATIENCE = 8.0  # a rest of our own choosing that is this long ends a host's part in one pass
@@ -176,7 +175,7 @@ class Dispatcher:
         wait, gate_wait, ready = inf, host.gate.wait(), []
         for lane in host.lanes.values():
             queue = self._tier(lane.tier)
-            if not lane.loading and len(lane.window) <= self._window(host) // 2 and lane.next_at <= now:
+            if not lane.loading and len(lane.window) <= lane.size // 2 and lane.next_at <= now:
                 lane.loading = True
                 if not self._to_load[lane.spare]:
                     self._spawn(self._load(lane.spare))
@@ -218,9 +217,6 @@ class Dispatcher:
             self._tier(lane.tier).tier, lane.spare, schedule.rush_at if schedule else 0, lane.served_turn
         )
 
-    def _window(self, host: HostQueue) -> int:
-        return int(min(max(2 * host.gate.rate, _WINDOW[0]), _WINDOW[1])) if host.gate.rate < inf else _WINDOW[0]
-
     def _sleep(self, host: HostQueue, wait: float) -> None:
         wake_at = time.monotonic() + wait
         if wake_at < host.wake_at:
@@ -239,7 +235,7 @@ class Dispatcher:
         while waiting:
             asked = waiting[: min(2 ** (len(waiting).bit_length() - 1), _LANES_AT_ONCE)]  # few shapes of statement
             resets = [lane.resets for _, lane in asked]
-            sizes = [self._window(host) for host, _ in asked]
+            sizes = [lane.size for _, lane in asked]
             lanes = [(host.id, lane.tier, *lane.after, n + 1) for (host, lane), n in zip(asked, sizes, strict=True)]
             found = defaultdict(list)
             for row in await self._books.store.items.next_in_lanes(spare, lanes):
@@ -255,6 +251,7 @@ class Dispatcher:
         until = self.horizon or self._books.clock() + _LOOK_AHEAD * self._tier(lane.tier).tier.poll_interval
         taken = [row for row in rows[:size] if lane.time_of(row) <= until]
         lane.next_at = lane.time_of(rows[len(taken)]) if len(rows) > len(taken) else inf
+        lane.resize(len(taken), time.monotonic())
         if taken:
             lane.after = lane.place_of(taken[-1])
         for row in taken:

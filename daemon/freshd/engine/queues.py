@@ -11,12 +11,13 @@ from freshd.store.rows import ItemRow
 from freshd.web.limiter import Gate, Pacer
 
 _START = (-1.0, 0)
+_FEWEST, _MOST = 8, 500  # rows in one load
 
 
 class Lane:
     """One host's items in one tier, in order of time. The database is the schedule; this is its first few rows."""
 
-    __slots__ = ("after", "loading", "next_at", "resets", "served_turn", "spare", "tier", "window")
+    __slots__ = ("after", "loaded_at", "loading", "next_at", "resets", "served_turn", "size", "spare", "tier", "window")
 
     def __init__(self, tier: str, spare: bool) -> None:
         self.tier = tier
@@ -26,6 +27,8 @@ class Lane:
         self.next_at = inf  # the time of the first that is not
         self.resets = 0
         self.loading = False
+        self.size = _FEWEST  # of the next load
+        self.loaded_at = -inf
         self.served_turn = 0
 
     def time_of(self, row: ItemRow) -> float:
@@ -39,6 +42,11 @@ class Lane:
     def place_of(self, row: ItemRow) -> tuple[float, int]:
         return self.time_of(row), row.item.id
 
+    def resize(self, loaded: int, now: float) -> None:
+        """To two seconds of the pace at which rows are used, which a tier's bucket may hold far below the host's."""
+        self.size = min(max(int(2 * loaded / max(now - self.loaded_at, 1)), _FEWEST), _MOST)
+        self.loaded_at = now
+
     def expect(self, at: float, id_: int) -> list[ItemRow]:
         """An item now has this time. If that puts it before rows already loaded, they are dropped, and returned."""
         if (at, id_) <= self.after:
@@ -50,6 +58,7 @@ class Lane:
         dropped = list(self.window)
         self.window.clear()
         self.after, self.resets = _START, self.resets + 1
+        self.size, self.loaded_at = _FEWEST, -inf
         self.next_at = min(self.next_at, at, self.time_of(dropped[0]) if dropped else inf)
         return dropped
 

@@ -1,5 +1,6 @@
 """Tiers, and the promise that a source makes for each of its fields."""
 
+from functools import cached_property
 from typing import Literal
 
 from msgspec import Struct
@@ -48,7 +49,7 @@ class FieldPromise(Struct, frozen=True):
     many: bool = False
 
 
-class Promises(Struct, frozen=True):
+class Promises(Struct, frozen=True, dict=True):
     tiers: dict[str, Tier]  # ordered by max_age
     fields: dict[str, FieldPromise]
     tier: str = "daily"
@@ -64,7 +65,14 @@ class Promises(Struct, frozen=True):
         return self.tiers.get(self.fields[field].tier or item_tier or "") or self.tiers[self.tier]
 
     def most_urgent(self, item_tier: str | None = None) -> Tier:
-        return min((self.configured(field, item_tier) for field in self.fields), key=lambda tier: tier.max_age)
+        return self._most_urgent.get(item_tier) or self._most_urgent[None]
+
+    @cached_property
+    def _most_urgent(self) -> dict[str | None, Tier]:
+        return {
+            name: min((self.configured(field, name) for field in self.fields), key=lambda tier: tier.max_age)
+            for name in (None, *self.tiers)
+        }
 
     def promotion_limit(self, field: str, tier: Tier) -> Tier:
         limit = self.tiers[self.fields[field].fastest or self.fastest]

@@ -6,7 +6,6 @@ of a query and the case of a path can matter to a server.
 """
 
 import re
-from hashlib import blake2b
 from ipaddress import IPv6Address
 from urllib.parse import quote, urljoin, urlsplit
 
@@ -16,10 +15,9 @@ MAX_URL = 8000  # RFC 9110 §4.1 asks servers to accept this much, and many acce
 
 _DEFAULT_PORTS = {"http": 80, "https": 443}
 # Nearly every URL is canonical already, and a sitemap has a great many.
-_CANONICAL = re.compile(
-    r"https?://[a-z0-9][a-z0-9.-]*(?::(?!80/|443/)[1-5]?[1-9][0-9]{0,3})?/[A-Za-z0-9/._~!$&'()*+,;=:@?-]*(?<!\?)"
-)
-_HASH = blake2b(digest_size=8)
+_PLAIN = r"[A-Za-z0-9/._~!$&'()*+,;=:@?-]*+"
+_PORT = r":(?!0|80/|443/)(?:[1-5][0-9]{4}|6[0-4][0-9]{3}|[0-9]{1,4})"
+_CANONICAL = re.compile(rf"https?://[a-z0-9][a-z0-9.-]*+(?:{_PORT})?/{_PLAIN}(?:%[0-9A-F][0-9A-F]{_PLAIN})*(?<!\?)")
 _HOST = re.compile(r"[a-z0-9_][a-z0-9_.-]*")
 _ESCAPE = re.compile(r"%[0-9a-fA-F]{2}")
 _SENDABLE = "%/:?@!$&'()*+,;=[]|^"
@@ -66,13 +64,6 @@ def origin_of(url: str) -> str:
 
 def path_of(url: str) -> str:
     return url[url.index("/", 8) :].partition("?")[0]
-
-
-def key_of(url: str) -> int:
-    """A signed 64-bit hash, which indexes a URL in a fraction of its length."""
-    state = _HASH.copy()  # quicker than making one
-    state.update(url.encode())
-    return int.from_bytes(state.digest(), signed=True)
 
 
 def _host_name(name: str) -> str:

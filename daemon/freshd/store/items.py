@@ -3,8 +3,8 @@
 from collections.abc import Awaitable, Callable, Sequence
 from itertools import chain
 
-from freshd.model.urls import key_of
 from freshd.store.driver import Params, Rows, marks
+from freshd.store.keys import KEYS, key_of, sampled, stripe_at
 from freshd.store.rows import ITEM_COLUMNS, ItemRow, item_row
 
 _APART = "\x1f"  # in no URL and no stamp
@@ -49,10 +49,10 @@ class Items:
         )
 
     async def sample(self, source: int, size: int, luck: float) -> list[ItemRow]:
-        start = int((luck - 0.5) * 2**64)
-        rows = await self._where("source = ? AND key >= ? ORDER BY key LIMIT ?", (source, start, size))
+        start, salt = stripe_at(luck), int(luck * KEYS)
+        rows = await self._where(sampled(source, size, start=start, salt=salt), ())
         if len(rows) < size:
-            rows += await self._where("source = ? AND key < ? ORDER BY key LIMIT ?", (source, start, size - len(rows)))
+            rows += await self._where(sampled(source, size - len(rows), end=start, salt=salt), ())
         return rows
 
     async def next_in_lanes(self, spare: bool, lanes: Sequence[tuple[int, str, float, int, int]]) -> list[ItemRow]:

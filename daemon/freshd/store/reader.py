@@ -14,10 +14,10 @@ from freshd.model.item import Standing
 from freshd.model.ledger import ListingFile, Terms
 from freshd.model.reading import Value
 from freshd.model.settings import Database
-from freshd.model.urls import key_of
 from freshd.store import rows
 from freshd.store.connect import connect_reader
 from freshd.store.driver import Params, Rows, marks
+from freshd.store.keys import key_of, sampled
 
 _LATEST = "(SELECT {0} FROM {1} WHERE {2} AND at <= ? ORDER BY at DESC LIMIT 1)"
 _SIGHTING = (
@@ -29,6 +29,7 @@ _CHANGE = (
     "(SELECT fields FROM readings WHERE item = changes.item AND at = reading), previous_observed_at, detected_at "
     "FROM changes JOIN items ON items.id = changes.item JOIN sources ON sources.id = items.source WHERE "
 )
+_IN_CONFIG = "due IS NOT NULL"
 _PENDING = Standing()
 
 
@@ -99,20 +100,21 @@ class Reader:
         return self._sightings(at, f"id IN ({marks(ids)}) ORDER BY id", ids) if ids else []
 
     def sample(self, at: int, source: int, size: int) -> list[Sighting]:
-        return self._sightings(at, "source = ? AND due IS NOT NULL ORDER BY key LIMIT ?", (source, size))
+        return self._sightings(at, sampled(source, size, among=_IN_CONFIG), ())
 
     def lacks_stamps(self, source: int, size: int) -> bool:
         """Whether a listing names some of a sample of its items, and gives none a stamp."""
-        sample = "SELECT file, stamp FROM items WHERE source = ? ORDER BY key LIMIT ?"
-        ((listed, stamped),) = self._query(f"SELECT count(file), count(stamp) FROM ({sample}) AS few", (source, size))
+        ((listed, stamped),) = self._query(
+            f"SELECT count(file), count(stamp) FROM items WHERE {sampled(source, size)}", ()
+        )
         return bool(listed and not stamped)
 
     def standings(self, source: int, limit: int) -> list[Standing]:
         """Of a fair sample of the source's items, or of all if there are no more than `limit`."""
         found = self._query(
             "SELECT (SELECT state FROM standings WHERE item = items.id ORDER BY at DESC LIMIT 1) "
-            "FROM items WHERE source = ? AND due IS NOT NULL ORDER BY key LIMIT ?",
-            (source, limit),
+            f"FROM items WHERE {sampled(source, limit, among=_IN_CONFIG)}",
+            (),
         )
         return [rows.unpack_standing(state) if state else _PENDING for (state,) in found]
 

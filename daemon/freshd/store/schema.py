@@ -43,7 +43,7 @@ CREATE TABLE hosts (
 CREATE TABLE items (
     id {id},
     source {int} NOT NULL,
-    key {int} NOT NULL,  -- a 64-bit hash of the URL
+    key {int} NOT NULL,  -- a hash of the URL: see keys.py
     host {int} NOT NULL,
     url TEXT NOT NULL,
     added_at {int} NOT NULL,  -- a commit time
@@ -56,7 +56,7 @@ CREATE TABLE items (
     missed {int},   -- 1 while a change awaits the listing's answer
     state {bytes}   -- Item, deflated; null until it is first touched
 );
--- Finds a URL. Keys are random, so a range of them is also a fair sample of a source.
+-- Finds a URL, or a fair sample of a source.
 CREATE INDEX items_by_key ON items (source, key);
 -- The schedule. It leads with the host, so that a dead host's backlog hides no other's work.
 CREATE INDEX items_due ON items (host, tier, due, id);

@@ -11,9 +11,10 @@ from freshd.model.check import Kind, Note, Verdict
 from freshd.model.item import Item, standing_of
 from freshd.model.ledger import ListingFile, Terms
 from freshd.model.reading import Value
-from freshd.model.urls import host_of, key_of
+from freshd.model.urls import host_of
 from freshd.store.driver import Params, WriteConnection, marks
 from freshd.store.items import Items
+from freshd.store.keys import key_of
 from freshd.store.rows import (
     Headcount,
     HostHealth,

@@ -1,0 +1,36 @@
+"""The number that indexes a URL in a fraction of its length, and the fair samples that its order gives.
+
+From the top, a key has 6 bits of the URL's hash (its stripe), 13 of its host's, and 28 more of the URL's. A sitemap's
+URLs thus land on few pages of the index, and yet each stripe is a fair 64th of a source. URLs may share a key.
+"""
+
+from hashlib import blake2b
+from zlib import crc32
+
+KEYS = 1 << 47  # SQLite stores any below this in six bytes
+_STRIPE = KEYS >> 6
+_LOW = (1 << 28) - 1
+_HOST = _STRIPE - 1 - _LOW
+_URL = KEYS - 1 - _HOST
+_HASH = blake2b(digest_size=6)
+
+
+def key_of(url: str) -> int:
+    data, state = url.encode(), _HASH.copy()  # quicker than making one
+    state.update(data)
+    return int.from_bytes(state.digest()) & _URL | crc32(data.split(b"/", 3)[2]) << 28 & _HOST
+
+
+def stripe_at(fraction: float) -> int:
+    """The first key of the stripe that lies so far through them all."""
+    return int(fraction * KEYS) // _STRIPE * _STRIPE
+
+
+def sampled(source: int, size: int, *, among: str = "TRUE", start: int = 0, end: int = KEYS, salt: int = 0) -> str:
+    """A condition that so many of a source's items meet: it takes enough whole stripes, and thins them by URL."""
+    within = f"FROM items WHERE source = {source:d} AND key >= {start:d} AND {among}"
+    enough = f"SELECT key | {_STRIPE - 1} {within} AND key < {end:d} ORDER BY key LIMIT 1 OFFSET {size:d}"
+    return (
+        f"id IN (SELECT id {within} AND key <= coalesce(({enough}), {end - 1:d}) "
+        f"ORDER BY (key + {salt & _LOW}) & {_LOW} LIMIT {size:d})"
+    )
