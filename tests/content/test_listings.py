@@ -120,7 +120,33 @@ def test_an_entry_with_no_stamp_is_its_own():
     assert one == same != other
 
 
-@pytest.mark.parametrize("document", [{"error": "no"}, {"data": [{"href": B}]}, {"data": [{"url": "/null"}] * 3}])
+def test_a_url_in_several_entries_gets_a_new_stamp_when_any_of_them_changes():
+    def stamps(*stock):
+        return listed({"data": [{"url": B, "size": size, "stock": n} for size, n in enumerate(stock)]}).stamps
+
+    assert len({stamps(*stock)[B] for stock in ((1, 1, 1), (0, 1, 1), (1, 0, 1), (1, 1, 0))}) == 4
+    dated = [{"url": B, "at": at} for at in ("2020-01-02", "2020-01-01")]
+    assert listed({"data": dated}, stamp="at").stamps == {B: "2020-01-02"}
+
+
+@pytest.mark.parametrize(
+    ("rest", "hint"),
+    [
+        ({"next_url": "?page=2"}, '"next_url"'),
+        ({"links": {"next": "/api?page=2"}}, '"links.next"'),
+        ({"next": None, "links": {"next": None}}, None),
+        ({"next_sync_url": "/api?since=7"}, None),
+    ],
+)
+def test_a_mistyped_next_does_not_pass_for_the_last_page(rest, hint):
+    fault = listed({"data": [{"url": B}], **rest}, next="next").fault
+    assert fault == (hint and f'next = "next" finds nothing, but the page has a link at {hint}')
+
+
+@pytest.mark.parametrize(
+    "document",
+    [{"error": "no"}, {"data": [{"href": B}]}, {"data": [{"url": "/null"}] * 3}, {"data": [{"url": "mug"}] * 3}],
+)
 def test_paths_that_do_not_fit_are_an_error_and_not_an_empty_listing(document):
     with pytest.raises(UnreadableError, match="lead"):
         listed(document)

@@ -76,6 +76,14 @@ def test_a_rebuild_brings_nothing_forward():
     assert story.decide() is None
 
 
+def test_a_gone_item_that_is_listed_again_is_looked_at_though_its_stamp_is_the_same():
+    story = held()
+    story.answer(Answer.GONE)
+    story.apply(listing.unlist(story.item, story.signals, story.now))
+    assert story.decide() is None
+    assert later(story, HOUR, OLD).decide().reason is Reason.ANNOUNCED
+
+
 def test_announcements_that_seldom_prove_real_bring_nothing_forward():
     story = held()
     story.set(ledger=replace(story.signals.ledger, real_announcements=Share(1, 20)))

@@ -1,5 +1,6 @@
 """One page of a JSON listing."""
 
+import re
 from typing import Any
 
 import jmespath
@@ -8,12 +9,15 @@ from jmespath.exceptions import JMESPathError
 from freshd.content.charset import decode
 from freshd.content.compression import inflate
 from freshd.content.page import digest
-from freshd.content.sitemap import MAX_SIZE, MAX_STAMP
+from freshd.content.sitemap import MAX_SIZE, MAX_STAMP, later
 from freshd.content.values import dump_json, load_json
 from freshd.model.errors import UnreadableError
 from freshd.model.reading import OPAQUE, Entries
 from freshd.model.settings import JsonListing
 from freshd.model.urls import resolve
+
+_PLAIN_PATH = re.compile(r"[\w.]+")
+_NEXT = re.compile(r"next_?(?:page)?_?(?:url|uri|link)?", re.I)
 
 
 def read_json_listing(data: bytes, encoding: str, url: str, listing: JsonListing) -> Entries:
@@ -33,17 +37,50 @@ def _entries(document: Any, url: str, listing: JsonListing) -> Entries:
     link_path = jmespath.compile(listing.link)
     stamp_path = jmespath.compile(listing.stamp) if listing.stamp else None
     stamps: dict[str, str | None] = {}
+    unusable = 0
     for entry in entries:
         if link := _link(url, link_path.search(entry)):
-            stamps[link] = _stamp(stamp_path.search(entry) if stamp_path else entry)
+            stamp = _stamp(stamp_path.search(entry) if stamp_path else entry)
+            stamps[link] = _both(stamps[link], stamp) if link in stamps else stamp
+        else:
+            unusable += 1
     if entries and not stamps:
         raise UnreadableError(f'link = "{listing.link}" leads to a URL in none of the entries')
-    if len(entries) > 2 and len(stamps) == 1:
+    if len(entries) > 2 and len(stamps) == 1 and not any(_is_path(link_path.search(it)) for it in entries):
         raise UnreadableError(f'link = "{listing.link}" leads to only one URL in {len(entries)} entries')
     following = jmespath.search(listing.next, document) if listing.next else None
     next_page = _link(url, following)
     fault = f'next = "{listing.next}" does not lead to a URL' if following and not next_page else None
-    return Entries(stamps, [next_page] if next_page and entries else [], len(entries) - len(stamps), fault)
+    if listing.next and entries and (path := _overlooked(document, listing.next)):
+        fault = f'next = "{listing.next}" finds nothing, but the page has a link at "{path}"'
+    return Entries(stamps, [next_page] if next_page and entries else [], unusable, fault)
+
+
+def _is_path(value: Any) -> bool:
+    """A wrong `link` gives every entry the same word, or a path built from a null."""
+    return isinstance(value, str) and "/" in value and "null" not in value
+
+
+def _overlooked(document: Any, expression: str) -> str | None:
+    """A mistyped path would pass for the last page, and the rest of the listing would be left out without a word."""
+    if not _PLAIN_PATH.fullmatch(expression) or jmespath.search(expression, document) is not None:
+        return None
+    top = document if isinstance(document, dict) else {}
+    tables = [("", top), *((f"{name}.", inner) for name, inner in top.items() if isinstance(inner, dict))]
+    for prefix, table in tables:
+        for name, value in table.items():
+            if _NEXT.fullmatch(name) and isinstance(value, str) and value.startswith(("http", "/", "?")):
+                return f"{prefix}{name}"
+    return None
+
+
+def _both(first: str | None, second: str | None) -> str | None:
+    """For a URL in two entries, as a product's variants are: a stamp that moves when either does."""
+    if first is None or second is None or first == second:
+        return second and first
+    if first.startswith(OPAQUE) or second.startswith(OPAQUE):
+        return _stamp(sorted((first, second)))
+    return later(first, second)
 
 
 def _link(base: str, value: Any) -> str | None:

@@ -184,7 +184,11 @@ class _Parser:
         elif not stamp or len(stamp) > MAX_STAMP:
             self._stamps[url] = None
         elif (other := self._stamps.setdefault(url, stamp)) is not stamp and other:
-            self._stamps[url] = max(other, stamp, key=_instant)  # listed twice
+            self._stamps[url] = later(other, stamp)  # listed twice
+
+
+def later(first: str, second: str) -> str:
+    return max(first, second, key=_instant)
 
 
 def _instant(stamp: str) -> tuple[float, str]:

@@ -67,6 +67,8 @@ def restamp(item: Item, signals: Signals, now: float, file: int | None, stamp: s
         credible = item.presence is Presence.GONE or signals.ledger.real_announcements.value >= _OFTEN_REAL
         if announces and credible and not sweep and signals.source.prefilters:
             moved = replace(moved, nudge=Nudge(Reason.ANNOUNCED, now))
+    if item.presence is Presence.GONE and item.file is None and file is not None and signals.source.prefilters:
+        moved = replace(moved, nudge=Nudge(Reason.ANNOUNCED, now))  # listed again, whatever its stamp
     return Verdict(planned(moved, signals, now))
 
 
