@@ -60,5 +60,9 @@ def scratch(database=None):
         yield project
 
 
+def loopback_hosts(count):
+    return [f"127.1.{number // 250}.{number % 250 + 1}" for number in range(count)]
+
+
 def report(what, figure):
     print(f"{what}: {figure}", flush=True)

@@ -27,14 +27,7 @@ def installed(package):
     if not (folder / "bin" / package).exists():
         subprocess.run([sys.executable, "-m", "venv", folder], check=True)
         subprocess.run([folder / "bin" / "pip", "install", "--quiet", package], check=True)
-    report(
-        package,
-        next(
-            folder.glob(
-                f"lib/*/site-packages/{package}-*-info",
-            )
-        ).stem,
-    )
+    report(package, next(folder.glob(f"lib/*/site-packages/{package}-*-info")).stem)
     return folder / "bin"
 
 

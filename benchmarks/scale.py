@@ -4,10 +4,12 @@ import argparse
 import os
 import time
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
+from statistics import median
 from xml.parsers import expat
 
-from benchmarks.measure import cpu_so_far, freshd, memory, report, scratch
+from benchmarks.measure import cpu_so_far, freshd, loopback_hosts, memory, report, scratch
 from freshd.model.settings import Database
 from freshd.model.times import format_time
 from freshd.store.reader import Reader
@@ -105,26 +107,45 @@ def after(seconds):
     return lambda: time.monotonic() > end
 
 
-def measure(project, hosts, port, options):
-    each = options.items // len(hosts)
-    parse = publish(project.directory, hosts, port, each, 0)
-    report("a bare expat parse", f"{parse:.1f} CPU-s")
+def measure_listings(project, republish):
+    """Returns the daemon, still running, and for each stage its CPU-seconds and their ratio to the parse."""
+    parses = [republish(0)]
+    it = Watched(project)
+    eventually(lambda: it.tally("added"), FOR_EVER)
+    report("items loaded at the first check", f"{it.count('items'):,}")
+    stall = it.slowest_answer("/healthz", lambda: it.record.listed_at)
+    stages = {"loading": (it.cpu(), stall)}
+    for what, restamped in (("no file changed", 0), ("three new stamps in every file", 3)):
+        parses.append(republish(restamped))
+        stages[f"a round, {what}"] = it.reloaded(project)
+    report("a bare expat parse", f"{median(parses):.1f} CPU-s")
+    for stage, (cpu, stall) in stages.items():
+        report(f"one run of {stage}", f"{cpu:.1f} CPU-s; longest stall {stall}")
+    return it, {stage: (cpu, cpu / median(parses)) for stage, (cpu, _) in stages.items()}
 
+
+def measure(project, hosts, port, options):
     def configure(tier, **keys):
         sitemaps = [f"http://{host}:{port}/sitemap.xml" for host in hosts]
         keys |= {"sitemaps": sitemaps, "fields": FIELDS, "keep_bodies": False, "host_rate": options.host_rate}
         project.configure(daemon={"listen": "127.0.0.1:0"}, tiers={"daily": tier}, **keys)
 
     configure({"rate": 1})  # so that checks cost next to nothing while the listings are measured
-    it = Watched(project)
-    eventually(lambda: it.tally("added"), FOR_EVER)
-    report("items loaded at the first check", f"{it.count('items'):,}")
-    stall = it.slowest_answer("/healthz", lambda: it.record.listed_at)
-    report("loading", f"{it.cpu():.1f} CPU-s, {it.cpu() / parse:.1f} times the parse; longest stall {stall}")
-    for what, restamped in (("no file changed", 0), ("three new stamps in every file", 3)):
-        publish(project.directory, hosts, port, each, restamped)
-        cpu, stall = it.reloaded(project)
-        report(f"a round, {what}", f"{cpu:.1f} CPU-s, {cpu / parse:.2f} times the parse; longest stall {stall}")
+    runs = []
+    while True:
+        it, stages = measure_listings(
+            project, partial(publish, project.directory, hosts, port, options.items // len(hosts))
+        )
+        runs.append(stages)
+        if len(runs) >= options.runs:
+            break
+        assert it.daemon.stop() == 0
+        it.reader.close()
+        for suffix in ("", "-wal", "-shm"):
+            Path(f"{project.database}{suffix}").unlink()
+    for stage in stages:
+        cpu, ratio = map(median, zip(*(run[stage] for run in runs), strict=True))
+        report(stage, f"{cpu:.1f} CPU-s, {ratio:.2f} times the parse")
 
     configure({})
     freshd(project, "reload")
@@ -158,10 +179,11 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--items", type=int, default=1_000_000)
     parser.add_argument("--hosts", type=int, default=1000)
+    parser.add_argument("--runs", type=int, default=3, help="of loading and the rounds, for their medians")
     parser.add_argument("--host-rate", type=float, default=3)
     parser.add_argument("--first-load", type=float, default=FOR_EVER, help="seconds to spend on it, at most")
     options = parser.parse_args()
-    hosts = [f"127.1.{number // 250}.{number % 250 + 1}" for number in range(options.hosts)]
+    hosts = loopback_hosts(options.hosts)
     with scratch() as project:
         (project.directory / "p.html").write_text(product("Stoneware mug", extra="<b>12</b>"))
         with nginx(project.directory, SERVER.format(project.directory), ["127.0.0.1", *hosts]) as port:

@@ -7,7 +7,7 @@ from contextlib import ExitStack
 
 import freshd
 from benchmarks.ledgered import Prices, busiest_second
-from benchmarks.measure import cpu_so_far, report, scratch
+from benchmarks.measure import cpu_so_far, loopback_hosts, report, scratch
 from benchmarks.measure import freshd as run
 from tests.harness.postgres import Postgres
 from tests.harness.project import PRICE
@@ -60,7 +60,7 @@ def chaos(server, seconds=180):
 
 
 def costs(server):
-    hosts = [f"127.1.{number // 250}.{number % 250 + 1}" for number in range(1000)]
+    hosts = loopback_hosts(1000)
     for engine, database in (("SQLite", None), ("PostgreSQL", server.new_database())):
         with scratch(database) as project:
             root = project.directory
