@@ -37,6 +37,13 @@ def test_a_pass_fetches_only_what_is_due(watched, site):
     assert site.fetched() == ["/p"]
 
 
+def test_status_says_whether_validators_have_ever_served(watched):
+    assert "validators: trusted for price, but no reply has been a 304 yet" in watched.run("status").out
+    watched.once()
+    assert "and 1 body by validators" in (out := watched.run("status").out)
+    assert "validators: trusted for price\n" in out
+
+
 def test_a_304_confirms_and_a_new_body_changes(watched, site):
     watched.once()
     (confirmed,) = watched.export()

@@ -5,6 +5,7 @@ import click
 from freshd.cli.options import DURATION, config_option, json_option, source_option
 from freshd.model.errors import InputError, suggest
 from freshd.model.times import format_duration
+from freshd.model.wording import counted
 
 
 @click.command(short_help="Measure what other refresh strategies would cost on a source.")
@@ -40,7 +41,7 @@ def command(config: Path, source: str | None, sample: int, wait: float, as_json:
         print_json({"source": chosen.name, "extrapolated": found.sampled < found.items, **asdict(found)})
         return
     about = "~" if found.sampled < found.items else ""
-    say(f"One round over {chosen.name}'s {found.items:,} items, {format_duration(wait)} after the last:\n")
+    say(f"One round over {chosen.name}'s {counted(found.items, 'item')}, {format_duration(wait)} after the last:\n")
     rows = (
         [it.strategy, f"{it.requests:,}", about + size(it.bytes), format_duration(it.seconds)]
         + [f"{about}{count:,}" for count in (it.found, it.missed, it.false)]

@@ -9,6 +9,7 @@ from typing import BinaryIO, cast
 import click
 
 from freshd.cli.options import DURATION, FILE, TIME, config_option, field_option, open_reader, source_option
+from freshd.model.wording import counted
 
 _MOST_MOMENTS = 10_000
 
@@ -76,7 +77,7 @@ def command(
             draft.write_text(f"{table.cursor}\n")
     if not views[0].terms:
         click.echo("warning: nothing had been recorded yet at that time", err=True)
-    click.echo(f"{count:,} rows, at cursor {table.cursor}", err=True)
+    click.echo(f"{counted(count, 'row')}, at cursor {table.cursor}", err=True)
 
 
 def _moments(as_of: float | None, start: float | None, end: float | None, every: float | None) -> list[float | None]:

@@ -3,7 +3,7 @@
 import json
 import re
 import sys
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -12,6 +12,8 @@ from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
 from rich.table import Table
 from rich.text import Text
+
+from freshd.model.wording import OnProgress
 
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
@@ -68,8 +70,8 @@ def progress_bars() -> Progress:
 
 
 @contextmanager
-def progress() -> Iterator[Callable[[str, float, float], None]]:
-    """Yields a function of (what, done, total) that drives one bar."""
+def progress() -> Iterator[OnProgress]:
+    """Yields a function that drives one bar."""
     with progress_bars() as bars:
         task = bars.add_task("", total=None)
         yield lambda what, done, total: bars.update(task, description=what, completed=done, total=total)

@@ -3,6 +3,7 @@ from pathlib import Path
 import click
 
 from freshd.cli.options import config_option, json_option
+from freshd.model.wording import counted
 
 _MOST_SHOWN = 20
 
@@ -41,7 +42,7 @@ def command(config: Path, as_json: bool) -> None:
     rows = ([a.host, f"{a.items:,}", f"{a.rate:g}", format_rate(a.need), format_rate(b.need)] for a, b in pairs)
     print_table(("host", ">items", ">allowed", ">needed without listings", ">with them"), rows)
     if len(plan.hosts) > len(shown):
-        say(f"… and {len(plan.hosts) - len(shown):,} hosts with more to spare")
+        say(f"… and {counted(len(plan.hosts) - len(shown), 'host')} with more to spare")
     for host in filter(lambda host: host.advice, shown):
         say(f"\nWithout a trusted listing, {host.without_listings}.", "red" if host.with_listings.out_of_reach else "")
         for line in host.advice:

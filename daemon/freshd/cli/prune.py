@@ -4,6 +4,7 @@ from pathlib import Path
 import click
 
 from freshd.cli.options import DURATION, config_option, open_reader
+from freshd.model.wording import counted
 
 
 @click.command()
@@ -28,6 +29,5 @@ def command(config: Path, age: float | None, removed: bool) -> None:
 
     message = {"command": "prune", "before": before, "removed": removed}
     replies = [] if database.is_shared else control.ask(database, config, message)
-    click.echo(
-        "deleted {changes:,} changes and {items:,} items".format(**(replies[0] if replies else asyncio.run(prune())))
-    )
+    deleted = replies[0] if replies else asyncio.run(prune())
+    click.echo(f"deleted {counted(deleted['changes'], 'change')} and {counted(deleted['items'], 'item')}")

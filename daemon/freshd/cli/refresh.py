@@ -3,6 +3,7 @@ from pathlib import Path
 import click
 
 from freshd.cli.options import config_option, open_reader, source_option
+from freshd.model.wording import counted
 
 
 @click.command(short_help="Have items fetched now.")
@@ -39,7 +40,7 @@ def command(config: Path, source: str | None, accept: bool, urls: tuple[str, ...
     if has_workers:
         asyncio.run(upkeep.ask_refresh(database, ids, accept))
     if has_workers or control.ask(database, config, {"command": "refresh", "ids": ids, "accept": accept}):
-        click.echo(f"the daemon will fetch {len(ids):,} item{'s' * (len(ids) != 1)} now")
+        click.echo(f"the daemon will fetch {counted(len(ids), 'item')} now")
         return
     logs.configure()
     if not process.run(load(config), fetch, once=True):

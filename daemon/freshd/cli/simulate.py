@@ -5,6 +5,7 @@ import click
 from freshd.cli.options import FILE, json_option
 from freshd.model.errors import InputError, suggest
 from freshd.model.times import DAY, format_duration
+from freshd.model.wording import counted
 
 
 @click.command(short_help="Replay a change history under each scheduling policy.")
@@ -25,7 +26,8 @@ def command(trace: Path, policies: tuple[str, ...], as_json: bool) -> None:
         raise InputError(f'unknown policy "{unknown}"; {suggest(unknown, POLICIES)}')
     history = read_trace(trace)
     span = history.end - history.start
-    click.echo(f"{len(history.items):,} items and {history.changes:,} changes over {format_duration(span)}", err=True)
+    size = f"{counted(len(history.items), 'item')} and {counted(history.changes, 'change')}"
+    click.echo(f"{size} over {format_duration(span)}", err=True)
     if span < 30 * DAY:
         click.echo("warning: so short a history says little about a comparison with daily polling", err=True)
     with progress() as report:

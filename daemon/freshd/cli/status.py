@@ -5,6 +5,7 @@ import click
 
 from freshd.cli.options import config_option, json_option, open_reader
 from freshd.model.times import format_duration
+from freshd.model.wording import counted
 
 
 @click.command()
@@ -44,14 +45,13 @@ def show(status: dict[str, Any]) -> None:
         paused = f"; paused until {host['paused_until']}" if host["paused_until"] else ""
         say(f"  {host['host']}: {host['error']}{slowed}{paused}")
     for hook in status["webhooks"]:
-        say(f"\nwebhook {hook['name']}: {hook['behind']:,} changes behind" + f"; {hook['error']}" * bool(hook["error"]))
+        error = f"; {hook['error']}" if hook["error"] else ""
+        say(f"\nwebhook {hook['name']}: {counted(hook['behind'], 'change')} behind{error}")
     if status["workers"]:
         say("\nworkers", "bold")
     for worker in status["workers"]:
-        say(
-            f"  {worker['name']}: {worker['hosts']:,} hosts"
-            + ("" if worker["agrees"] else "; idle: its config differs")
-        )
+        idle = "" if worker["agrees"] else "; idle: its config differs"
+        say(f"  {worker['name']}: {counted(worker['hosts'], 'host')}{idle}")
 
 
 def _tier(tier: dict[str, Any]) -> list[Any]:
@@ -70,14 +70,13 @@ def _source(source: dict[str, Any]) -> None:
 
     states = ("pending", "failing", "held", "forbidden", "gone", "promoted", "demoted", "noisy")
     counts = "".join(f", {source[state]:,} {state}" for state in states if source[state])
-    say(
-        f"\n{source['name']}: {source['items']:,} items{counts.replace('forbidden', 'forbidden by robots.txt')}", "bold"
-    )
-    saved, pages = source["saved"], source["checks"]["changed"]
-    changed = f"{pages:,} changed page{'s' * (pages != 1)}"
-    say(f"  spent: {source['requests']:,} requests and {size(source['bytes'])}, which found {changed}")
-    say(f"  saved: {saved['listing']:,} requests by listings, and {saved['validators']:,} bodies by validators")
-    say(f"  ignored: {saved['noise']:,} pages that differed only in noise")
+    counts = counts.replace("forbidden", "forbidden by robots.txt")
+    say(f"\n{source['name']}: {counted(source['items'], 'item')}{counts}", "bold")
+    saved, changed = source["saved"], counted(source["checks"]["changed"], "changed page")
+    say(f"  spent: {counted(source['requests'], 'request')} and {size(source['bytes'])}, which found {changed}")
+    bodies = counted(saved["validators"], "body", "bodies")
+    say(f"  saved: {counted(saved['listing'], 'request')} by listings, and {bodies} by validators")
+    say(f"  ignored: {counted(saved['noise'], 'page')} that differed only in noise")
     for signal in source["signals"]:
         say(f"  {signal['signal']}: {signal['summary']}", "yellow" if "revoked" in signal["summary"] else "")
     for example in source["failing_examples"]:
@@ -87,7 +86,7 @@ def _source(source: dict[str, Any]) -> None:
     if saving := source["demotion_would_save"]:
         share = f"{saving['requests_per_day']:,} of about {source['requests_per_day']:,} requests a day"
         say(f'  slowest = "{saving["slowest"]}" would save {share}')
-    for problem in [f"listing failed: {it['url']}: {it['error']}" for it in source["failing_listings"]] + source[
-        "problems"
-    ]:
+    for listing in source["failing_listings"]:
+        say("  listing failed: {url}: {error}".format(**listing), "red")
+    for problem in source["problems"]:
         say(f"  {problem}", "red")

@@ -10,6 +10,7 @@ from rich.progress import Progress, TaskID
 from freshd.cli.output import progress_bars, size
 from freshd.engine.engine import Engine, Summary
 from freshd.model.check import Result
+from freshd.model.wording import counted
 
 
 @asynccontextmanager
@@ -52,8 +53,8 @@ def report(summary: Summary) -> bool:
     checks = sum(results.values())
     parts = ", ".join(f"{count:,} {name}" for name, count in results.items())
     detail = f" ({parts})" if parts else ""
-    print(f"{summary.items:,} items: {checks:,} checked{detail}, {summary.vouched:,} left to a listing")
-    print(f"{totals['requests']:,} requests, {size(totals['bytes'])}")
+    print(f"{counted(summary.items, 'item')}: {checks:,} checked{detail}, {summary.vouched:,} left to a listing")
+    print(f"{counted(totals['requests'], 'request')}, {size(totals['bytes'])}")
     for url, error in summary.listing_failures.items():
         print(f"listing failed: {url}: {error}")
     for host, error in summary.left_alone.items():

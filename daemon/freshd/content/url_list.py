@@ -87,14 +87,14 @@ def _layout(head: list[str], tiers: Collection[str]) -> _Layout:
     for index, line in headers:
         below = [text for at, text in data if at > index]
         for separator in (*_SEPARATORS, None):
-            names = [_name(cell) for cell in _cells(line, separator)]
+            names = [column_name(cell) for cell in _cells(line, separator)]
             names_urls = (len(names) > 1 or not separator) and any(name in _URL_NAMES for name in names)
             if names_urls and len(below) > len(data) / 2:
                 return _columns(index + 1, separator, names, below, tiers)
     first, sample = data[0][0], [line for _, line in data]
     for index, line in reversed([header for header in headers if header[0] < first and not _is_blank(head[header[0]])]):
         for separator in _SEPARATORS:
-            names = [_name(cell) for cell in _cells(line, separator)]
+            names = [column_name(cell) for cell in _cells(line, separator)]
             if 1 < len(names) == len(_cells(sample[0], separator)):
                 return _columns(index + 1, separator, names, sample, tiers)
     # With no header, a line above the first URL is a title unless it looks like a URL gone wrong.
@@ -102,7 +102,7 @@ def _layout(head: list[str], tiers: Collection[str]) -> _Layout:
     return _columns(first, _bare_separator(sample, tiers), [], sample, tiers)
 
 
-def _name(cell: str) -> str:
+def column_name(cell: str) -> str:
     return re.sub(r"[\W_]+", " ", cell).strip().lower()
 
 
@@ -193,7 +193,7 @@ def _json_array(text: str, tiers: Collection[str]) -> Iterator[Row]:
 
 
 def _json_row(number: int, entry: Any, tiers: Collection[str]) -> Row:
-    named = {_name(key): value for key, value in entry.items()} if isinstance(entry, dict) else {"url": entry}
+    named = {column_name(key): value for key, value in entry.items()} if isinstance(entry, dict) else {"url": entry}
     url = next((named[name] for name in _URL_NAMES if name in named), None)
     if url is None:
         links = [

@@ -34,7 +34,7 @@ def status(reader: Reader) -> Json:
             sources.append(
                 {"name": name, "tiers": _tiers(ages.values())}
                 | _counts(headcounts[id_], tallies[id_, 0])
-                | _signals(record, own_files)
+                | _signals(record, own_files, tallies[id_, 0])
                 | _learning(record.ledger)
                 | {"failing_examples": list(failing_examples(reader, id_, record))}
                 | {"problems": list(problems(view, id_, record))}
@@ -103,14 +103,15 @@ def _counts(headcount: Headcount, tally: Counter[str]) -> Json:
     }
 
 
-def _signals(record: SourceRecord, files: list[ListingFile]) -> Json:
+def _signals(record: SourceRecord, files: list[ListingFile], tally: Counter[str]) -> Json:
     ledger = record.ledger
     names = {signal: signal_name(signal, record.has_sitemaps) for signal in map(Evidence, record.signals)}
+    unproven = {} if tally[Result.NOT_MODIFIED] else {Evidence.NOT_MODIFIED: ", but no reply has been a 304 yet"}
     return {
         "signals": [
             {
                 "signal": name,
-                "summary": describe(ledger.trust[signal]),
+                "summary": describe(ledger.trust[signal]) + unproven.get(signal, ""),
                 "fields": [
                     {"field": field, "credit": it.credit.value, "score": it.score, "hits": it.hits, "misses": it.misses}
                     for field, it in ledger.trust[signal].items()

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 from freshd.model.item import Evidence
 from freshd.model.ledger import Credit, Trust
+from freshd.model.wording import counted
 from freshd.policy.trust import TRUSTED_AT
 
 
@@ -14,8 +15,7 @@ def signal_name(signal: Evidence, has_sitemaps: bool) -> str:
 
 def describe_credit(field: str, trust: Trust) -> str:
     if trust.credit is Credit.REVOKED:
-        changes = trust.hits + trust.misses
-        return f"revoked for {field}, which missed {trust.misses} of {changes} change{'s' * (changes != 1)}"
+        return f"revoked for {field}, which missed {trust.misses} of {counted(trust.hits + trust.misses, 'change')}"
     if trust.credit is Credit.UNPROVEN:
         return f"not yet trusted for {field}, with {trust.score} of {TRUSTED_AT} points earned"
     return f"trusted for {field}"

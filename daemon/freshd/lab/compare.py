@@ -13,12 +13,12 @@ from typing import NamedTuple, TypeVar
 
 from freshd.content.page import digest
 from freshd.engine.inventory import UrlLists
-from freshd.lab.simulate import Report
 from freshd.lab.visit import Visit
 from freshd.model.errors import FreshdError, UnreadableError
 from freshd.model.item import Validators
 from freshd.model.settings import Source
 from freshd.model.urls import host_of
+from freshd.model.wording import OnProgress
 from freshd.web.failures import FetchError
 from freshd.web.reply import Reply
 
@@ -64,7 +64,7 @@ class Measurement:
 
 
 async def compare(
-    source: Source, user_agent: str, size: int, between: Callable[[], Awaitable[None]], report: Report
+    source: Source, user_agent: str, size: int, between: Callable[[], Awaitable[None]], report: OnProgress
 ) -> Measurement:
     async with Visit.open(source, user_agent) as visit:
         stamps = await visit.stamps(source)

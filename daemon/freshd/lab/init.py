@@ -9,7 +9,6 @@ from dataclasses import dataclass, field, replace
 
 from freshd.content.noise import noisy_selectors
 from freshd.engine.parsers import PAGE_CPU
-from freshd.lab.simulate import Report
 from freshd.lab.visit import Visit
 from freshd.model.errors import FreshdError, UnreadableError
 from freshd.model.reading import Body, State
@@ -18,6 +17,7 @@ from freshd.model.settings import Source
 from freshd.model.tiers import BUILT_IN_TIERS, FieldPromise, Promises
 from freshd.model.urls import host_of, origin_of, path_of, resolve
 from freshd.model.version import VERSION
+from freshd.model.wording import OnProgress
 from freshd.web.failures import FetchError
 from freshd.web.reply import Reply
 
@@ -51,7 +51,7 @@ class Findings:
     warnings: list[str] = field(default_factory=list)
 
 
-async def look_at(url: str, report: Report) -> Findings:
+async def look_at(url: str, report: OnProgress) -> Findings:
     source = Source("site", Promises(BUILT_IN_TIERS, {"content": FieldPromise()}), urls=(url,))
     findings = Findings(url)
     async with Visit.open(source, f"freshd/{VERSION}") as visit:
@@ -130,7 +130,9 @@ def _choose(listed: dict[str, str | None], findings: Findings) -> list[str]:
     return own + chance.sample(alike, min(len(alike), _SAMPLE - len(own))) or list(listed)[:_SAMPLE]
 
 
-async def _fetch(visit: Visit, pages: list[str], report: Report, findings: Findings) -> dict[str, tuple[Reply, Body]]:
+async def _fetch(
+    visit: Visit, pages: list[str], report: OnProgress, findings: Findings
+) -> dict[str, tuple[Reply, Body]]:
     fetched = {}
     for done, page in enumerate(pages):
         report("fetching pages", done, len(pages))

@@ -22,7 +22,7 @@ from freshd.store.reader import Reader
 
 
 @dataclass
-class Census:
+class Workload:
     """One source's items by host and tier, and what is known of its listings."""
 
     counts: Counter[tuple[str, str]] = field(default_factory=Counter)
@@ -55,15 +55,15 @@ async def make_plan(settings: Settings) -> Plan:
     helped: list[Load] = []
     rates: dict[str, float] = {}
     for source in settings.sources.values():
-        census = await _count(source, settings, known.get(source.name, Census()), plan.notes)
-        signals, loads = Signals.of(source, census.ledger, {}), []
-        for (host, tier_name), items in census.counts.items():
+        workload = await _count(source, settings, known.get(source.name, Workload()), plan.notes)
+        signals, loads = Signals.of(source, workload.ledger, {}), []
+        for (host, tier_name), items in workload.counts.items():
             rates[host] = min(rates.get(host, source.access.host_rate), source.access.host_rate)
             tier = settings.tiers[tier_name]
             bare.append(load_ := Load(host, tier, items, 0, source.audit_interval(tier)))
-            loads.append(load_._replace(vouched=round(items * census.stamped)) if _can_help(signals, tier) else load_)
+            loads.append(load_._replace(vouched=round(items * workload.stamped)) if _can_help(signals, tier) else load_)
         if loads and source.listing_urls:
-            loads[0] = loads[0]._replace(overhead=max(census.files, 1) / signals.read_interval)
+            loads[0] = loads[0]._replace(overhead=max(workload.files, 1) / signals.read_interval)
         helped += loads
         needed = sum(load_.need for load_ in loads) * DAY
         if source.daily_requests and needed > source.daily_requests:
@@ -87,21 +87,21 @@ def _can_help(signals: Signals, tier: Tier) -> bool:
     return signals.source.prefilters and not revoked and signals.serves(tier)
 
 
-def _from_database(settings: Settings) -> dict[str, Census]:
+def _from_database(settings: Settings) -> dict[str, Workload]:
     with suppress(NoDatabaseError), Reader(settings.database) as reader:
         sources = reader.sources()
-        known = {id_: Census(ledger=record.ledger) for id_, (_, record) in sources.items()}
+        known = {id_: Workload(ledger=record.ledger) for id_, (_, record) in sources.items()}
         for source, _ in reader.files():
             known[source].files += 1
         for source, host, _, items, _ in reader.loads():
             name, record = sources[source]
             if name in settings.sources and record.listings == settings.sources[name].listing_urls:
                 known[source].counts[host, settings.sources[name].promises.most_urgent().name] += items
-        return {sources[id_][0]: census for id_, census in known.items()}
+        return {sources[id_][0]: workload for id_, workload in known.items()}
     return {}
 
 
-async def _count(source: Source, settings: Settings, known: Census, notes: list[str]) -> Census:
+async def _count(source: Source, settings: Settings, known: Workload, notes: list[str]) -> Workload:
     """Listings are fetched only if they are the inventory, and the daemon has not yet read them."""
     if not source.discovers:
         lists = UrlLists(source)
@@ -110,7 +110,7 @@ async def _count(source: Source, settings: Settings, known: Census, notes: list[
             raise InputError("\n".join(lists.problems))
         notes += lists.problems
         named = {tier: source.promises.most_urgent(tier).name for tier in set(tiers.values())}
-        return Census(
+        return Workload(
             Counter((host_of(url), named[tier]) for url, tier in tiers.items()), known.files, 1.0, known.ledger
         )
     if known.counts:
@@ -125,7 +125,7 @@ async def _count(source: Source, settings: Settings, known: Census, notes: list[
     stamped = sum(stamp is not None for stamp in stamps.values()) / max(len(stamps), 1)
     if stamps and not stamped:
         notes.append(f"{source.name}: its listings have no stamps, so they can save no request")
-    return Census(Counter((host_of(url), tier) for url in stamps), len(visit.files), stamped, known.ledger)
+    return Workload(Counter((host_of(url), tier) for url in stamps), len(visit.files), stamped, known.ledger)
 
 
 def _advice(without: Capacity, with_: Capacity, loads: list[Load], settings: Settings) -> Iterator[str]:

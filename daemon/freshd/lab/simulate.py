@@ -1,6 +1,5 @@
 """Compares scheduling policies on a trace, at equal staleness."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from math import exp, log, sqrt
 
@@ -14,8 +13,7 @@ from freshd.model.recipe import CONTENT
 from freshd.model.settings import Source
 from freshd.model.tiers import FieldPromise, Promises, Tier
 from freshd.model.times import DAY
-
-Report = Callable[[str, float, float], None]  # (what, done, total)
+from freshd.model.wording import OnProgress
 
 POLICIES = ("uniform", "profiler", "nutch", "freshd", "oracle")
 _MOST_RUNS = 8
@@ -38,7 +36,7 @@ class Comparison:
     requests_to_match: float | None  # None if no setting is that fresh
 
 
-def freshd(trace: Trace, knob: float, report: Report = lambda *_: None, seed: int = 1) -> Score:
+def freshd(trace: Trace, knob: float, report: OnProgress = lambda *_: None, seed: int = 1) -> Score:
     """The knob is the scale that `daily_requests` would set."""
     unit = knob * sqrt(DAY) / 8
     ledger = Ledger(scale=unit * sqrt(_FREE.max_age) / _FREE.poll_interval)
@@ -49,7 +47,7 @@ def freshd(trace: Trace, knob: float, report: Report = lambda *_: None, seed: in
     return Replay(_SOURCE, Site({CONTENT: trace}), ledger, seed, on_round).run(round_length=DAY)[CONTENT]
 
 
-def compare(trace: Trace, policy: str, report: Report = lambda *_: None, seed: int = 1) -> Comparison:
+def compare(trace: Trace, policy: str, report: OnProgress = lambda *_: None, seed: int = 1) -> Comparison:
     """Turns the policy's knob until two runs bracket uniform daily polling's stale fraction, and interpolates."""
     target = baselines.uniform(trace, 1.0)
     if policy == "uniform":

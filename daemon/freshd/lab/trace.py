@@ -11,6 +11,7 @@ from pathlib import Path
 
 from freshd.content.charset import decode
 from freshd.content.compression import inflate
+from freshd.content.url_list import column_name
 from freshd.model.errors import InputError, UnreadableError
 from freshd.model.times import DAY, parse_time
 
@@ -89,10 +90,7 @@ def _layout(lines: list[str]) -> tuple[int, str, int, int]:
     """Where the data starts, its separator, and the columns of the item and the time."""
     for index, line in enumerate(lines[:50]):
         for separator in ",;\t|":
-            names = [
-                re.sub(r"[\W_]+", " ", cell).strip().lower()
-                for cell in next(csv.reader([line], delimiter=separator), [])
-            ]
+            names = list(map(column_name, next(csv.reader([line], delimiter=separator), [])))
             time = next((names.index(name) for name in _TIME_NAMES if name in names), None)
             if time is not None and len(names) > 1:
                 item = next((names.index(name) for name in ("item", "url", "id") if name in names), int(time == 0))

@@ -1,22 +1,20 @@
 """Copies a database whole, from either engine to either."""
 
-from collections.abc import Callable
 from contextlib import closing
 from pathlib import Path
 
 from freshd.model.errors import InputError
 from freshd.model.settings import Database
+from freshd.model.wording import OnProgress
 from freshd.store.connect import connect_reader, connect_writer
 from freshd.store.driver import migrate
 from freshd.store.schema import TABLES
 from freshd.store.sqlite import SqliteReader
 
-Report = Callable[[str, float, float], None]  # (what, done, total)
-
 _CHUNK = 1000
 
 
-async def copy_database(source: Database, target: Database, report: Report) -> None:
+async def copy_database(source: Database, target: Database, report: OnProgress) -> None:
     """One snapshot goes into one transaction, so a copy that is cut short leaves the target empty."""
     with closing(connect_reader(source)) as reader:
         writer = await connect_writer(target)
@@ -34,7 +32,7 @@ async def copy_database(source: Database, target: Database, report: Report) -> N
             await writer.close()
 
 
-async def back_up(source: Database, file: Path, report: Report) -> None:
+async def back_up(source: Database, file: Path, report: OnProgress) -> None:
     if not source.is_shared:
         with closing(SqliteReader(source)) as reader:
             reader.query("VACUUM INTO ?", [str(file)])
