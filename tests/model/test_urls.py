@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from freshd.model.settings import Access, Database
-from freshd.model.urls import canonical
+from freshd.model.urls import canonical, canonical_lines
 
 
 @pytest.mark.parametrize(
@@ -45,7 +45,9 @@ def test_an_identity_is_its_own_identity(rest):
     st.lists(st.sampled_from([*"aZ0./:?%&=@", "%C3", "%2E", "%c3", "%2f"]), max_size=8).map("".join),
 )
 def test_the_short_cut_for_canonical_urls_changes_no_identity(port, rest):
-    assert canonical(f"http://shop.test{port}/{rest}") == canonical(f"HTTP://shop.test{port}/{rest}")
+    url, identity = f"http://shop.test{port}/{rest}", canonical(f"HTTP://shop.test{port}/{rest}")
+    assert canonical(url) == identity
+    assert canonical_lines(f"{url}\nhttp://shop.test/\n{url}") == [identity, "http://shop.test/", identity]
 
 
 @pytest.mark.parametrize("echo", ["=a%2Bb%2Fc", "=a+b/c", "=a%2bb%2fc&page=2", "%3Da%252Bb%252Fc%26page%3D2"])

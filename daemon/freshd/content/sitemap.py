@@ -17,7 +17,7 @@ from freshd.content.compression import inflating
 from freshd.model.errors import UnreadableError
 from freshd.model.reading import Entries
 from freshd.model.times import parse_time
-from freshd.model.urls import MAX_URL, canonical, resolve
+from freshd.model.urls import MAX_URL, canonical, canonical_lines, resolve
 
 MAX_SIZE = 128 * 2**20  # the protocol allows 50 MiB, and sites overshoot
 MAX_STAMP = 80
@@ -27,8 +27,8 @@ _STAMP_TAGS = {"lastmod": 3, "updated": 3, "modified": 3, "date": 1, "pubDate": 
 _START = re.compile(rf"<(?:\w+:)?(?:{'|'.join(_ENTRY_TAGS)})[\s>/]")
 _PLAIN_START = re.compile(rb'(?:<\?xml[^<>]*>\s*)*<urlset(?:\s+[\w:]+="[^"<>&]*")*\s*>\s*')
 _PLAIN_ENTRY = re.compile(
-    r"<url>\s*<loc>([!-;=-~]+)</loc>\s*(?:<lastmod>([\w:.+-]{1,40})</lastmod>\s*)?"
-    r"(?:<(?:changefreq|priority)>[\w.]*</(?:changefreq|priority)>\s*)*</url>\s*",
+    r"<url>\s*+<loc>([!-;=-~]++)</loc>\s*+(?:<lastmod>([0-9A-Z:.+-]{1,40}+)</lastmod>\s*+)?"
+    r"(?:<(?:changefreq|priority)>[\w.]*</(?:changefreq|priority)>\s*+)*</url>\s*+",
     re.A,
 )
 _CONTROL = re.compile(
@@ -70,7 +70,7 @@ def _read_plain(chunks: Iterator[bytes]) -> Entries:
         links = "\n".join(parts[1::3])
         if len(rest) > MAX_URL or any(parts[::3]) or links.count("&") != links.count("&amp;"):
             raise ValueError
-        stamps.update(zip(map(canonical, links.replace("&amp;", "&").split()), parts[2::3], strict=True))
+        stamps.update(zip(canonical_lines(links.replace("&amp;", "&")), parts[2::3], strict=True))
         count += len(parts) // 3
     if rest.strip() != "</urlset>" or count != len(stamps):
         raise ValueError

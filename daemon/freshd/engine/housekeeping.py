@@ -31,6 +31,7 @@ class Housekeeping:
         self._books = books
         self._clients = clients
         self._recorder = recorder
+        self._surveyed: object = None  # the picture then
 
     async def beat(self, after_clock_jump: Callable[[], Awaitable[None]]) -> None:
         offset = self._books.clock() - time.monotonic()
@@ -47,21 +48,24 @@ class Housekeeping:
                 await after_clock_jump()
 
     async def tidy(self) -> None:
-        surveyed, survey_at = None, time.monotonic() + BEAT
+        survey_at = time.monotonic() + BEAT
+        if any(source.url_files for source in self.settings.sources.values()):
+            self._surveyed = None  # a list that is read again may have other hosts, and the same length
         while True:
             await self.take_refreshes()
             await self.prune()
-            if (began := time.monotonic()) > survey_at and (picture := self._picture()) != surveyed:
+            if (began := time.monotonic()) > survey_at and (picture := self._picture()) != self._surveyed:
                 await survey(self._books, self._clients)
-                surveyed, survey_at = picture, began + min((time.monotonic() - began) / _SURVEY_SHARE, HOUR)
+                self._surveyed = picture
+                survey_at = began + min((time.monotonic() - began) / _SURVEY_SHARE, HOUR)
             await asyncio.sleep(2 * BEAT)
 
     def _picture(self) -> object:
-        """All that capacity depends on, with counts to one significant figure."""
-        counts = [
-            [f"{state.headcount.count(name):.0e}" for name in ("items", "vouched")] + [state.signals.terms]
-            for state in self._books.sources.values()
-        ]
+        """All that capacity depends on, roughly: a survey scans every item."""
+        counts = []
+        for state in self._books.sources.values():
+            items, vouched, pending = map(state.headcount.count, ("items", "vouched", "pending"))
+            counts.append((f"{items:.0e}", round(10 * vouched / max(items, 1)), not pending, state.signals.terms))
         return self.settings, counts, sum(gate.crawl_delay for gate in self._clients.web.limiter.gates.values())
 
     async def take_refreshes(self) -> None:

@@ -18,6 +18,7 @@ _DEFAULT_PORTS = {"http": 80, "https": 443}
 _PLAIN = r"[A-Za-z0-9/._~!$&'()*+,;=:@?-]*+"
 _PORT = r":(?!0|80/|443/)(?:[1-5][0-9]{4}|6[0-4][0-9]{3}|[0-9]{1,4})"
 _CANONICAL = re.compile(rf"https?://[a-z0-9][a-z0-9.-]*+(?:{_PORT})?/{_PLAIN}(?:%[0-9A-F][0-9A-F]{_PLAIN})*(?<!\?)")
+_CANONICAL_LINES = re.compile(rf"(?:{_CANONICAL.pattern}\n)*")
 _HOST = re.compile(r"[a-z0-9_][a-z0-9_.-]*")
 _ESCAPE = re.compile(r"%[0-9a-fA-F]{2}")
 _SENDABLE = "%/:?@!$&'()*+,;=[]|^"
@@ -47,6 +48,14 @@ def canonical(text: str) -> str:
     except UnicodeError:
         raise ValueError("holds characters that are not text") from None
     return f"{parts.scheme}://{host}{_ESCAPE.sub(lambda escape: escape[0].upper(), target)}"
+
+
+def canonical_lines(text: str) -> list[str]:
+    """`canonical` of each line, and quicker."""
+    lines = text.split("\n") if text else []
+    if _CANONICAL_LINES.fullmatch(text + "\n") and "/." not in text and max(map(len, lines)) <= MAX_URL:
+        return lines
+    return list(map(canonical, lines))
 
 
 def resolve(base: str, reference: str) -> str:
