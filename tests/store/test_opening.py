@@ -5,7 +5,11 @@ from pathlib import Path
 import pytest
 
 import freshd
+from freshd.config.load import load
+from freshd.content.page import read_kept
+from freshd.model.settings import Database
 from freshd.store import schema
+from freshd.store.reader import Reader
 from freshd.store.schema import MIGRATIONS, TABLES
 from tests.harness.feed import replay
 from tests.harness.project import PRICE
@@ -57,6 +61,18 @@ def test_a_migration_is_all_or_nothing(filled, monkeypatch):
 def test_every_table_that_outlives_a_worker_is_copied():
     created = [line.split()[2] for line in "".join(schema.MIGRATIONS).splitlines() if line.startswith("CREATE TABLE")]
     assert set(created) - set(TABLES) == {"workers", "leases", "turns"}
+
+
+def test_a_page_that_format_1_recorded_still_has_the_same_digests(project):
+    sql(project, FORMAT_1.read_text())
+    project.configure(sitemaps=["http://shop.test/sitemap.xml"], fields=PRICE)
+    recipe = load(project.config).sources["shop"].recipe
+    with Reader(Database(project.database)) as reader:
+        item = reader.items(0, 1)[0].item
+    with closing(sqlite3.connect(project.database)) as connection:
+        (packed,) = connection.execute("SELECT packed FROM bodies WHERE item = ?", [item.id]).fetchone()
+    reading = read_kept(packed, recipe)
+    assert (reading.digests["price"], reading.shape) == (item.fields["price"].digest, item.shape)
 
 
 def test_a_format_1_database_opens_whole(project):

@@ -7,6 +7,7 @@ from zlib import crc32
 
 import msgspec
 from selectolax.lexbor import LexborHTMLParser, SelectolaxError
+from xxhash import xxh3_64_digest
 
 from freshd.content import barriers, fields
 from freshd.content.charset import decode, wide_encoding
@@ -28,8 +29,8 @@ _LOGIN_PAGE_SIZE = 1000  # characters of text
 
 
 def digest(data: bytes) -> bytes:
-    """SHA-256, cut to 48 bits: a digest is compared with the same thing's last, so one change in 10¹⁴ is missed."""
-    return sha256(data).digest()[:6]
+    """XXH3, cut to 48 bits: a digest is compared with the same thing's last, so one change in 10¹⁴ is missed."""
+    return xxh3_64_digest(data)[:6]
 
 
 def read_kept(packed: bytes, recipe: Recipe) -> Reading:

@@ -8,6 +8,8 @@ import re
 import unicodedata
 from collections.abc import Iterator
 from contextlib import suppress
+from itertools import groupby
+from operator import itemgetter
 from urllib.parse import urljoin
 
 from selectolax.lexbor import LexborDocumentOptions, LexborHTMLParser, LexborNode
@@ -20,12 +22,17 @@ BLOCKS = frozenset(
 )
 
 _COMMENT = re.compile(rb"<!--.*?-->", re.S)
+# Grouped by initial, which a pattern tries faster than a plain list.
+_BLOCK = "|".join(
+    f"{initial}(?:{'|'.join(name[1:] for name in names)})" for initial, names in groupby(sorted(BLOCKS), itemgetter(0))
+)
 # A block's tag, and all that lies between it and the next text.
-_BREAK = re.compile(rf"</?(?:{'|'.join(sorted(BLOCKS))})(?:>| [^>]*>)(?:\s*<[^>]*>)*\s*".encode())
+_BREAK = re.compile(rf"</?(?:{_BLOCK})(?:>| [^>]*+>)\s*+(?:<[^>]*+>\s*+)*".encode())
 _TAG = re.compile(rb"<[^>]*>")
 _ESCAPES = {b"&nbsp;": b" ", b"&lt;": b"<", b"&gt;": b">", b"&amp;": b"&"}
 _PLAIN_SPACES = bytes.maketrans(b"\t\n\v\f\r\x1c\x1d\x1e\x1f", b" " * 9)
 _SPACES = re.compile(b"  +")
+_ASCII = bytes(range(128))
 # In UTF-8: the spaces beyond ASCII, and the characters of zero width.
 _ODD_SPACE = re.compile(
     rb"\xc2[\x85\xa0\xad]|\xe1\x9a\x80|\xe2\x80[\x80-\x8b\xa8\xa9\xaf]|\xe2\x81[\x9f\xa0]|\xe3\x80\x80|\xef\xbb\xbf"
@@ -63,8 +70,8 @@ def markup_text(serialised: str) -> str:
     if b"&" in data:
         for escape, character in _ESCAPES.items():
             data = data.replace(escape, character)
-    if not data.isascii():
-        data = _ODD_SPACE.sub(lambda odd: b"" if odd[0].decode() in _ZERO_WIDTH else b" ", data)
+    for odd in set(_ODD_SPACE.findall(data.translate(None, _ASCII))):
+        data = data.replace(odd, b"" if odd.decode() in _ZERO_WIDTH else b" ")
     lines = _SPACES.sub(b" ", data.translate(_PLAIN_SPACES)).split(b"\0")
     return unicodedata.normalize("NFC", b"\n".join(filter(None, map(bytes.strip, lines))).decode())
 

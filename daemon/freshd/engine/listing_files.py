@@ -23,7 +23,6 @@ from freshd.web.reply import Reply
 MAX_DEPTH = 5  # of indexes within indexes; the protocol allows one
 MAX_FILES = 100_000
 _AT_ONCE = 6  # files, each of which is held in memory
-_QUICK_TO_HASH = 1_000_000  # bytes
 _AT_ONE_HOST = 3
 _GREETED_AT_ONCE = 128
 _LEAST_TIMEOUT = 4  # times a page's: a sitemap is large, and often made on demand
@@ -79,8 +78,7 @@ async def fetch_file(client: Client, file: ListingFile, conditional: bool) -> Fe
         return Fetched(file, None)
     if reply.status != 200 or reply.is_challenge:
         raise FetchError(reply.problem)
-    old_digest = file.digest
-    new_digest = digest(reply.data) if len(reply.data) < _QUICK_TO_HASH else await asyncio.to_thread(digest, reply.data)
+    old_digest, new_digest = file.digest, digest(reply.data)
     file = replace(file, etag=new.etag, last_modified=new.last_modified, final_url=new.url, digest=new_digest)
     return Fetched(file, None if new_digest == old_digest else reply)
 

@@ -1,5 +1,6 @@
 """One write transaction. Writes are gathered, and sent in a few statements at the end."""
 
+import asyncio
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Mapping
 from itertools import count
@@ -30,6 +31,7 @@ from freshd.store.rows import (
 )
 
 _TALLY_SPANS = 400  # kept for each source
+_ITEMS_A_TURN = 500  # of the loop
 _REPLACING = "ON CONFLICT (id) DO UPDATE SET at = excluded.at, state = excluded.state"
 _UPDATE_ITEM = "UPDATE items SET tier = ?, due = ?, wanted = ?, vouched = ?, state = ?"
 
@@ -175,8 +177,10 @@ class Transaction:
 
     async def flush(self) -> None:
         await self._write_events()
-        for id_, row in self.written.items():
+        for number, (id_, row) in enumerate(self.written.items(), 1):
             self._write_item(self._originals[id_].item, row.item)
+            if number % _ITEMS_A_TURN == 0:
+                await asyncio.sleep(0)
         self._statements[
             "INSERT INTO bodies VALUES (?, ?) ON CONFLICT (item) DO UPDATE SET packed = excluded.packed"
         ] += self._bodies.items()
