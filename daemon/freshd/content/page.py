@@ -7,7 +7,7 @@ from zlib import crc32
 
 import msgspec
 from selectolax.lexbor import LexborHTMLParser, SelectolaxError
-from xxhash import xxh3_64_digest
+from xxhash import xxh64_digest
 
 from freshd.content import barriers, fields
 from freshd.content.charset import decode, wide_encoding
@@ -29,8 +29,11 @@ _LOGIN_PAGE_SIZE = 1000  # characters of text
 
 
 def digest(data: bytes) -> bytes:
-    """XXH3, cut to 48 bits: a digest is compared with the same thing's last, so one change in 10¹⁴ is missed."""
-    return xxh3_64_digest(data)[:6]
+    """XXH64, cut to 48 bits: a digest is compared with the same thing's last, so one change in 10¹⁴ is missed.
+
+    Not XXH3, whose AVX-512 code slows the whole core on some processors: a page took a quarter longer.
+    """
+    return xxh64_digest(data)[:6]
 
 
 def read_kept(packed: bytes, recipe: Recipe) -> Reading:
