@@ -56,4 +56,6 @@ def assess(loads: Iterable[Load], rates: dict[str, float]) -> list[Capacity]:
 
 
 def format_rate(rate: float) -> str:
+    if 0 < rate < 0.001:
+        return "<0.001"
     return f"{rate:,.0f}" if rate >= 10 else f"{rate:.2g}"
