@@ -51,7 +51,7 @@ def _entries(document: Any, url: str, listing: JsonListing) -> Entries:
     following = jmespath.search(listing.next, document) if listing.next else None
     next_page = _link(url, following)
     fault = f'next = "{listing.next}" does not lead to a URL' if following and not next_page else None
-    if listing.next and entries and (path := _overlooked(document, listing.next)):
+    if listing.next and entries and following is None and (path := _overlooked(document, listing.next)):
         fault = f'next = "{listing.next}" finds nothing, but the page has a link at "{path}"'
     return Entries(stamps, [next_page] if next_page and entries else [], unusable, fault)
 
@@ -63,7 +63,7 @@ def _is_path(value: Any) -> bool:
 
 def _overlooked(document: Any, expression: str) -> str | None:
     """A mistyped path would pass for the last page, and the rest of the listing would be left out without a word."""
-    if not _PLAIN_PATH.fullmatch(expression) or jmespath.search(expression, document) is not None:
+    if not _PLAIN_PATH.fullmatch(expression):
         return None
     top = document if isinstance(document, dict) else {}
     tables = [("", top), *((f"{name}.", inner) for name, inner in top.items() if isinstance(inner, dict))]

@@ -31,7 +31,7 @@ _LOGIN_PAGE_SIZE = 1000  # characters of text
 def digest(data: bytes) -> bytes:
     """XXH64, cut to 48 bits: a digest is compared with the same thing's last, so one change in 10¹⁴ is missed.
 
-    Not XXH3, whose AVX-512 code slows the whole core on some processors: a page took a quarter longer.
+    Not XXH3: on a Xeon a whole page took a quarter longer with it, probably because AVX-512 lowers the clock.
     """
     return xxh64_digest(data)[:6]
 
